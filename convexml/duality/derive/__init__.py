@@ -1,0 +1,3 @@
+"""Placeholder."""
+Dual = None
+dualize = None

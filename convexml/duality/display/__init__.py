@@ -1,0 +1,3 @@
+"""Placeholder."""
+Formula = None
+show = None

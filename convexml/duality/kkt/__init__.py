@@ -1,0 +1,2 @@
+"""Placeholder."""
+check_kkt = None

@@ -1,0 +1,5 @@
+"""Placeholder."""
+Gaussian = None
+Laplacian = None
+Linear = None
+Polynomial = None

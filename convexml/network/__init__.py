@@ -1,0 +1,3 @@
+"""Placeholder."""
+NeuralNetwork = None
+check_gradient = None

@@ -1,0 +1,3 @@
+"""Placeholder."""
+FeatureScaler = None
+Landmarks = None

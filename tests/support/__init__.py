@@ -1,0 +1,1 @@
+"""Data and independent judges that several test modules share."""
