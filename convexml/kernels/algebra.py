@@ -1,0 +1,288 @@
+"""What a kernel is, and the operations that make new kernels from old ones.
+
+Every kernel is held as a constant plus a remainder, κ = c + δ. Where Σβ = 0 the constant drops out
+of Kβ, and δ alone keeps the digits that 1 + δ would lose when a Gaussian is very wide.
+"""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+
+from convexml.arrays import Array, Matrix
+from convexml.pickling import PickledByPublicName
+
+
+class Kernel(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
+    """An inner product in some feature space: κ(x, z) = φ(x)·φ(z).
+
+    `k(X, Z)` is the Gram matrix. `k1 + k2`, `2 * k`, `k1 * k2` and `k.scaled(g)` are kernels too.
+    Parameters follow scikit-learn's protocol, so a grid search can set `kernel__sigma`.
+
+    Examples
+    --------
+    >>> import convexml as cm
+    >>> k = 2 * cm.Linear() + cm.Gaussian(sigma=1.0)
+    >>> k([[0.0], [1.0]]).round(3)
+    array([[1.   , 0.607],
+           [0.607, 3.   ]])
+    >>> k.set_params(right__sigma=0.5).right
+    Gaussian(sigma=0.5)
+    """
+
+    _public_module: ClassVar[str] = "convexml.kernels"
+    __array_ufunc__ = None  # so that a NumPy number times a kernel reaches `__rmul__`
+
+    def __call__(self, X: Any, Z: Any = None) -> Array:
+        """Return the matrix of κ(xᵢ, zⱼ), of shape (len(X), len(Z)). Z is X by default."""
+        self._validate()
+        X = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
+        if Z is not None:
+            Z = check_array(Z, accept_sparse="csr", dtype=np.float64, input_name="Z")
+            if X.shape[1] != Z.shape[1]:
+                raise ValueError(
+                    f"X has {X.shape[1]} columns and Z has {Z.shape[1]}; a kernel needs the same "
+                    "features in both."
+                )
+        return self._finite_block(X, X if Z is None else Z, shifted=False)
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        return Product(self, other) if isinstance(other, Kernel) else Multiple(other, self)
+
+    __rmul__ = __mul__
+
+    def scaled(self, g: Callable[[Matrix], Any]) -> "Kernel":
+        """Return the kernel g(x) κ(x, z) g(z), where `g(X)` gives one number for each row."""
+        return Scaled(self, g)
+
+    def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
+        """Return a new array of κ(xᵢ, zⱼ), less `_constant()` if `shifted`."""
+        raise NotImplementedError("Pass a function f(X, Z) as the kernel, or a built-in kernel.")
+
+    def _finite_block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._finite(self._block(X, Z, shifted))
+
+    def _finite(self, values: Array) -> Array:
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"The kernel {self!r} is NaN or infinite on this data. If it overflows, scale the "
+                "features."
+            )
+        return values
+
+    def _constant(self) -> float:
+        return 0.0
+
+    def _parts(self) -> list["Kernel"]:
+        return [part for part in vars(self).values() if isinstance(part, Kernel)]
+
+    def _is_semidefinite(self) -> bool:
+        """Whether the Gram matrix is positive semidefinite by construction."""
+        return all(part._is_semidefinite() for part in self._parts())
+
+    def _validate(self) -> None:
+        """Refuse bad parameters, which `set_params` may have brought in since construction."""
+
+    def _require(self, name: str, holds: bool, what: str) -> None:
+        if not holds:
+            value = getattr(self, name)
+            raise ValueError(f"{type(self).__name__} needs {name} to be {what}; got {value!r}.")
+
+    def _require_positive(self, name: str) -> None:
+        value = getattr(self, name)
+        self._require(name, is_number(value) and value > 0, "a finite number above 0")
+
+    def _require_kernel(self, name: str) -> None:
+        part = getattr(self, name)
+        self._require(name, isinstance(part, Kernel), "a Kernel (wrap a function in Function)")
+        part._validate()
+
+
+def is_number(value: Any) -> bool:
+    """Whether a parameter is one finite real number."""
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < np.inf
+
+
+class _Pair(Kernel):
+    def __init__(self, left: Kernel, right: Kernel) -> None:
+        self.left = left
+        self.right = right
+        self._validate()
+
+    def _validate(self) -> None:
+        self._require_kernel("left")
+        self._require_kernel("right")
+
+
+class Sum(_Pair):
+    """κ₁(x, z) + κ₂(x, z), written `left + right`.
+
+    Examples
+    --------
+    >>> import convexml as cm
+    >>> (cm.Linear() + cm.Polynomial(2))([[2.0]])
+    array([[29.]])
+    """
+
+    def _constant(self) -> float:
+        return self.left._constant() + self.right._constant()
+
+    def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
+        block = self.left._block(X, Z, shifted)
+        block += self.right._block(X, Z, shifted)
+        return block
+
+
+class Product(_Pair):
+    """κ₁(x, z) κ₂(x, z), written `left * right`.
+
+    Examples
+    --------
+    >>> import convexml as cm
+    >>> (cm.Linear() * cm.Polynomial(2))([[2.0]])
+    array([[100.]])
+    """
+
+    def _constant(self) -> float:
+        return self.left._constant() * self.right._constant()
+
+    def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
+        shifted = shifted and self._constant() != 0
+        left, right = self.left._block(X, Z, shifted), self.right._block(X, Z, shifted)
+        if not shifted:
+            left *= right
+            return left
+        # (c₁ + δ₁)(c₂ + δ₂) − c₁c₂ = δ₁(c₂ + δ₂) + c₁δ₂
+        left *= right + self.right._constant()
+        left += self.left._constant() * right
+        return left
+
+
+class Multiple(Kernel):
+    """γ κ(x, z) for a number γ > 0, written `factor * kernel`.
+
+    Examples
+    --------
+    >>> import convexml as cm
+    >>> (3 * cm.Linear())([[2.0]])
+    array([[12.]])
+    """
+
+    def __init__(self, factor: float, kernel: Kernel) -> None:
+        self.factor = factor
+        self.kernel = kernel
+        self._validate()
+
+    def _validate(self) -> None:
+        self._require_positive("factor")
+        self._require_kernel("kernel")
+
+    def _constant(self) -> float:
+        return float(self.factor) * self.kernel._constant()
+
+    def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
+        block = self.kernel._block(X, Z, shifted)
+        block *= float(self.factor)
+        return block
+
+
+class Scaled(Kernel):
+    """g(x) κ(x, z) g(z), written `kernel.scaled(g)`. `g(X)` gives one number for each row.
+
+    Examples
+    --------
+    >>> import numpy as np, convexml as cm
+    >>> cosine = cm.Linear().scaled(lambda X: 1 / np.linalg.norm(X, axis=1))
+    >>> cosine([[3.0, 4.0]], [[2.0, 0.0]]).round(3)
+    array([[0.6]])
+    """
+
+    def __init__(self, kernel: Kernel, g: Callable[[Matrix], Any]) -> None:
+        self.kernel = kernel
+        self.g = g
+        self._validate()
+
+    def _validate(self) -> None:
+        self._require_kernel("kernel")
+        self._require("g", callable(self.g), "a function g(X) with one number for each row")
+
+    def _factors(self, X: Matrix) -> Array:
+        factors = np.asarray(self.g(X), dtype=np.float64)
+        if factors.shape not in {(X.shape[0],), (X.shape[0], 1)}:
+            raise ValueError(
+                f"g(X) must give one number for each of the {X.shape[0]} rows of X; it gave shape "
+                f"{factors.shape}."
+            )
+        return factors.ravel()
+
+    def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
+        block = self.kernel._block(X, Z, shifted=False)
+        block *= np.outer(self._factors(X), self._factors(Z))
+        return block
+
+
+class Function(Kernel):
+    """Your own kernel: `function(X, Z)` returns the Gram matrix, of shape (len(X), len(Z)).
+
+    An estimator takes the bare function as `kernel=`. Wrap it to add or multiply it.
+
+    Examples
+    --------
+    >>> import numpy as np, convexml as cm
+    >>> brownian = cm.kernels.Function(lambda X, Z: np.minimum(X, Z.T))
+    >>> (brownian + cm.Linear())([[1.0], [2.0]])
+    array([[2., 3.],
+           [3., 6.]])
+    """
+
+    def __init__(self, function: Callable[[Matrix, Matrix], Any]) -> None:
+        self.function = function
+        self._validate()
+
+    def _validate(self) -> None:
+        self._require("function", callable(self.function), "a function f(X, Z)")
+
+    def _is_semidefinite(self) -> bool:
+        return False
+
+    def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
+        values = self.function(X, Z)
+        block = np.array(values.toarray() if sparse.issparse(values) else values, order="C")
+        shape = (X.shape[0], Z.shape[0])
+        if block.shape != shape or block.dtype.kind not in "biuf":
+            raise ValueError(
+                "A kernel function f(X, Z) takes two matrices and returns the real Gram matrix of "
+                f"their rows, here of shape {shape}; it returned {block.dtype} of shape "
+                f"{block.shape}."
+            )
+        return block.astype(np.float64, copy=False)
+
+
+def as_kernel(spec: Any) -> Kernel:
+    """Return the `Kernel` that a `kernel=` argument stands for: itself, or a wrapped function.
+
+    Examples
+    --------
+    >>> as_kernel("rbf")
+    Traceback (most recent call last):
+    ValueError: kernel must be ... got 'rbf'. ...Gaussian(sigma)...
+    """
+    if isinstance(spec, Kernel):
+        spec._validate()
+        return spec
+    if callable(spec) and not isinstance(spec, type):
+        return Function(spec)
+    raise ValueError(
+        "kernel must be a kernel object, a function f(X, Z) that returns the Gram matrix or, in an "
+        f'estimator, "precomputed"; got {spec!r}. Write Linear(), Polynomial(degree), '
+        'Laplacian(sigma) or Gaussian(sigma), which is scikit-learn\'s "rbf" with '
+        "sigma = 1 / sqrt(2 * gamma)."
+    )
