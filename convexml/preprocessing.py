@@ -1,3 +1,4 @@
 """Placeholder."""
+
 FeatureScaler = None
 Landmarks = None

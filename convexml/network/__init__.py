@@ -1,3 +1,4 @@
 """Placeholder."""
+
 NeuralNetwork = None
 check_gradient = None

@@ -1,3 +1,4 @@
 """Placeholder."""
+
 Dual = None
 dualize = None

@@ -1,3 +1,4 @@
 """Placeholder."""
+
 Formula = None
 show = None

@@ -1,2 +1,3 @@
 """Placeholder."""
+
 check_kkt = None

@@ -1,0 +1,5 @@
+"""The one door to cvxpy's solvers. What comes back is a claim, for a certificate to judge."""
+
+from convexml.backend.door import Outcome, is_qp, run
+
+__all__ = ["Outcome", "is_qp", "run"]

@@ -1,0 +1,102 @@
+"""From a cvxpy problem to a solver and back."""
+
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any
+
+import clarabel
+import cvxpy as cp
+import numpy as np
+import osqp
+import scipy.sparse as sp
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+
+from convexml.backend.engines import Answer, Status, run_clarabel, run_osqp
+from convexml.backend.qp import QP
+from convexml.backend.refine import refine
+
+_OVERRULES = 1e-9  # a point with this KKT error refutes a claim that there is no optimum
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solver's claim about a problem, and the iterations that it and refinement took."""
+
+    status: Status
+    iterations: int
+
+
+def is_qp(problem: cp.Problem) -> bool:
+    """Tell whether OSQP can take the problem."""
+    return bool(problem.is_qp())
+
+
+def run(problem: cp.Problem, solver: str, max_iter: int | None = None) -> Outcome:
+    """Solve a convex problem with "osqp" or "clarabel", in silence.
+
+    A QP is scaled first and refined afterwards, whichever solver starts it. If the status is
+    "solved", values and multipliers are left on the problem. If it is "infeasible", the multipliers
+    are the solver's Farkas ray. If it is "failed", the problem is untouched.
+    """
+    quadratic = is_qp(problem)
+    ignore_dpp = bool(problem.parameters()) and not problem.is_dpp()
+    with np.errstate(all="ignore"):  # overflow ends in a point that no certificate accepts
+        data, chain, inverse = problem.get_problem_data(
+            cp.OSQP if quadratic else cp.CLARABEL, ignore_dpp=ignore_dpp, solver_opts={}
+        )
+        if not isinstance(data, dict) or "dims" not in data:  # there are no variables
+            problem.unpack(chain.invert(chain.solve_via_data(problem, data), inverse))
+            return Outcome("solved" if problem.status == cp.OPTIMAL else "infeasible", 0)
+        answer, result = (
+            _solve_qp(data, solver, max_iter) if quadratic else _solve_conic(data, max_iter)
+        )
+        if answer.status != "failed":
+            problem.unpack(chain.invert(result, inverse))
+    return Outcome(answer.status, answer.iterations)
+
+
+def _solve_qp(data: dict[str, Any], solver: str, max_iter: int | None) -> tuple[Answer, Any]:
+    """Return the refined answer, and the same in the form of OSQP's result, which cvxpy reads."""
+    P, A = data["P"].tocoo(), sp.vstack([data["A"], data["F"]], format="csc").tocoo()
+    A.eliminate_zeros()
+    b = np.concatenate([data["b"], np.minimum(data["G"], 1e30)])  # OSQP's infinity
+    original = QP(P, data["q"], A, b, data["n_eq"])
+    qp, x_unit, y_unit = original.equilibrated()
+    if solver == "osqp":
+        answer = run_osqp(qp, max_iter)
+    else:
+        cones = [clarabel.ZeroConeT(qp.equalities), clarabel.NonnegativeConeT(data["n_ineq"])]
+        answer = run_clarabel(qp.P, qp.q, qp.A, qp.b, cones, max_iter)
+
+    solved = answer.status == "solved"
+    x, y = (answer.x, answer.y) if solved else (np.zeros_like(qp.q), np.zeros_like(b))
+    point, steps = refine(qp, x, y, max_iter)
+    if solved or point.error <= _OVERRULES:
+        answer = Answer("solved", point.x, point.y, answer.iterations + steps)
+    answer = replace(answer, x=answer.x * x_unit, y=answer.y * y_unit)
+
+    status = {
+        "solved": osqp.SolverStatus.OSQP_SOLVED,
+        "infeasible": osqp.SolverStatus.OSQP_PRIMAL_INFEASIBLE,
+        "unbounded": osqp.SolverStatus.OSQP_DUAL_INFEASIBLE,
+    }.get(answer.status)
+    info = SimpleNamespace(
+        status_val=status, obj_val=original.value(answer.x), iter=answer.iterations, run_time=None
+    )
+    return answer, SimpleNamespace(x=answer.x, y=answer.y, prim_inf_cert=answer.y, info=info)
+
+
+def _solve_conic(data: dict[str, Any], max_iter: int | None) -> tuple[Answer, Any]:
+    """Return Clarabel's answer, and the same in the form of its result, which cvxpy reads."""
+    q = data["c"]
+    P = data.get("P", sp.csc_array((q.size, q.size)))
+    answer = run_clarabel(P, q, data["A"], data["b"], dims_to_solver_cones(data["dims"]), max_iter)
+    status = {"solved": "Solved", "infeasible": "PrimalInfeasible", "unbounded": "DualInfeasible"}
+    return answer, SimpleNamespace(
+        status=status.get(answer.status),
+        x=answer.x,
+        z=answer.y,
+        obj_val=answer.x @ (P @ answer.x / 2 + q),
+        iterations=answer.iterations,
+        solve_time=None,
+    )

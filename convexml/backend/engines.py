@@ -1,0 +1,95 @@
+"""Calls into OSQP and Clarabel: their settings, their statuses, and Ctrl-C."""
+
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import clarabel
+import numpy as np
+import osqp
+import scipy.sparse as sp
+
+from convexml.arrays import Array
+from convexml.backend.qp import QP
+
+Status = Literal["solved", "infeasible", "unbounded", "failed"]
+
+# OSQP swaps the process's SIGINT handler while it runs, so overlapping solves lose Python's.
+_OSQP_LOCK = threading.Lock()
+# OSQP only has to come near the active set. Past this, refinement gets there sooner than it would.
+_OSQP_TOLERANCE = 1e-4
+_OSQP_ITERATIONS = 1000
+# Multipliers of curved cones are only as accurate as the square root of the gap.
+_CLARABEL_TOLERANCE = 1e-12
+_CLARABEL_ITERATIONS = 200
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a solver claims. Its y is a Farkas ray if "infeasible", its x a ray if "unbounded"."""
+
+    status: Status
+    x: Array
+    y: Array
+    iterations: int
+
+
+def run_osqp(qp: QP, max_iter: int | None) -> Answer:
+    """Run OSQP without its polishing, which prints, and which refinement replaces."""
+    solver = osqp.OSQP(algebra="builtin")
+    try:
+        solver.setup(
+            sp.csc_matrix(qp.P),
+            qp.q,
+            sp.csc_matrix(qp.A),
+            np.where(qp.is_equality, qp.b, -np.inf),
+            qp.b,
+            eps_abs=_OSQP_TOLERANCE,
+            eps_rel=_OSQP_TOLERANCE,
+            max_iter=max_iter or _OSQP_ITERATIONS,
+            polishing=False,
+            verbose=False,
+        )
+    except osqp.OSQPException:
+        return Answer("failed", np.zeros_like(qp.q), np.zeros_like(qp.b), 0)
+    with _OSQP_LOCK:
+        result = solver.solve(raise_error=False)
+    status, iterations = result.info.status, result.info.iter
+    if status == "interrupted":
+        signal.raise_signal(signal.SIGINT)  # hand it to the main thread
+        raise KeyboardInterrupt
+    if "primal infeasible" in status:
+        return Answer("infeasible", np.zeros_like(qp.q), result.prim_inf_cert.copy(), iterations)
+    if "dual infeasible" in status:
+        return Answer("unbounded", result.dual_inf_cert.copy(), np.zeros_like(qp.b), iterations)
+    if "non convex" in status:
+        return Answer("failed", np.zeros_like(qp.q), np.zeros_like(qp.b), iterations)
+    return Answer("solved", result.x.copy(), result.y.copy(), iterations)
+
+
+def run_clarabel(
+    P: Any, q: Array, A: Any, b: Array, cones: list[Any], max_iter: int | None
+) -> Answer:
+    """Run Clarabel on: minimize ½xᵀPx + qᵀx subject to b − Ax in the cones.
+
+    Clarabel does not watch for Ctrl-C, so it runs in a thread that this one can tell to stop.
+    """
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.max_iter = max_iter or _CLARABEL_ITERATIONS
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = _CLARABEL_TOLERANCE
+    solver = clarabel.DefaultSolver(sp.triu(P, format="csc"), q, A.tocsc(), b, cones, settings)
+    stop = threading.Event()
+    solver.set_termination_callback(lambda _: stop.is_set())
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            result = worker.submit(solver.solve).result()
+        finally:
+            stop.set()
+    x, y, claim = np.array(result.x), np.array(result.z), str(result.status)
+    status: Status = "solved" if np.isfinite(x).all() and np.isfinite(y).all() else "failed"
+    if "Infeasible" in claim:
+        status = "infeasible" if "Primal" in claim else "unbounded"
+    return Answer(status, x, y, result.iterations)

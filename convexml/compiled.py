@@ -1,0 +1,24 @@
+"""How hot loops are compiled. Only the routes that need Numba import this module."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Function]:
+    """Return a decorator that compiles a loop, without the GIL, and caches it on disk.
+
+    Numba refuses to cache where no folder is writable; the loop is then compiled in each process.
+    """
+
+    def decorate(function: Function) -> Function:
+        settings = {"nogil": True, "error_model": "numpy", **options}
+        try:
+            return cast(Function, numba.njit(signature, cache=True, **settings)(function))
+        except RuntimeError:
+            return cast(Function, numba.njit(signature, **settings)(function))
+
+    return decorate
