@@ -1,4 +1,5 @@
-"""Placeholder."""
+"""Any cvxpy problem, constraint or expression, printed as a textbook would."""
 
-Formula = None
-show = None
+from convexml.duality.display.formula import Formula, show
+
+__all__ = ["Formula", "show"]
