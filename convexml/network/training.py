@@ -1,0 +1,58 @@
+"""L-BFGS and descent. Each returns where it ended, the gradient there, and J by iteration."""
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from convexml.arrays import Array
+from convexml.network.objective import Objective
+
+RATE_GROWTH = 1.1
+"""Slow enough that about one pass in eight is undone, against the halving of the rate."""
+
+
+def lbfgs(J: Objective, v: Array, *, tol: float, max_iter: int) -> tuple[Array, Array, list[float]]:
+    """Minimize J from v, until no partial derivative exceeds `tol` in size."""
+    history = []
+
+    def report(intermediate_result: OptimizeResult) -> None:
+        history.append(intermediate_result.fun)
+
+    options = {"gtol": tol, "ftol": 0, "maxiter": max_iter, "maxfun": np.inf}
+    result = minimize(J, v, jac=True, method="L-BFGS-B", callback=report, options=options)
+    return result.x, result.jac, history
+
+
+def descend(
+    J: Objective,
+    v: Array,
+    *,
+    rate: float,
+    batch_size: int,
+    random: np.random.RandomState,
+    tol: float,
+    max_iter: int,
+) -> tuple[Array, Array, list[float]]:
+    """Repeat v ← v − η∇J over shuffled batches of rows, until no partial derivative exceeds `tol`.
+
+    A pass that lowers J raises η a little. One that does not is undone; then η is halved, and the
+    batches are doubled, so that their noise dies away as the minimum nears.
+    """
+    history = []
+    cost, gradient = J(v)
+    for _ in range(max_iter):
+        if np.abs(gradient).max() <= tol:
+            break
+        with np.errstate(over="ignore", invalid="ignore"):  # a pass that overflows is undone
+            if batch_size >= J.rows:
+                trial = v - rate * gradient
+            else:
+                trial, order = v.copy(), random.permutation(J.rows)
+                for batch in np.array_split(order, J.rows // batch_size):
+                    trial -= rate * J(trial, batch)[1]
+            trial_cost, trial_gradient = J(trial)
+        if trial_cost < cost:
+            v, cost, gradient, rate = trial, trial_cost, trial_gradient, rate * RATE_GROWTH
+        else:
+            rate, batch_size = rate / 2, min(2 * batch_size, J.rows)
+        history.append(cost)
+    return v, gradient, history
