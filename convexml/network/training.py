@@ -7,7 +7,7 @@ from convexml.arrays import Array
 from convexml.network.objective import Objective
 
 RATE_GROWTH = 1.1
-"""Slow enough that about one pass in eight is undone, against the halving of the rate."""
+"""Slow enough that, against the halving of the rate, about one pass in eight is undone."""
 
 
 def lbfgs(J: Objective, v: Array, *, tol: float, max_iter: int) -> tuple[Array, Array, list[float]]:
@@ -34,8 +34,9 @@ def descend(
 ) -> tuple[Array, Array, list[float]]:
     """Repeat v ← v − η∇J over shuffled batches of rows, until no partial derivative exceeds `tol`.
 
-    A pass that lowers J raises η a little. One that does not is undone; then η is halved, and the
-    batches are doubled, so that their noise dies away as the minimum nears.
+    A pass that does not lower J is undone; then η is halved, and the batches are doubled, so that
+    their noise dies away as the minimum nears. After a step on all the rows, η is the reciprocal of
+    the curvature that the step met (Barzilai and Borwein's rate). After any other, it grows.
     """
     history = []
     cost, gradient = J(v)
@@ -51,7 +52,10 @@ def descend(
                     trial -= rate * J(trial, batch)[1]
             trial_cost, trial_gradient = J(trial)
         if trial_cost < cost:
-            v, cost, gradient, rate = trial, trial_cost, trial_gradient, rate * RATE_GROWTH
+            step, change = trial - v, trial_gradient - gradient
+            curved = batch_size >= J.rows and step @ change > 0
+            rate = step @ change / (change @ change) if curved else rate * RATE_GROWTH
+            v, cost, gradient = trial, trial_cost, trial_gradient
         else:
             rate, batch_size = rate / 2, min(2 * batch_size, J.rows)
         history.append(cost)

@@ -178,3 +178,10 @@ def test_cost_refuses_unknown_labels_and_weights_that_do_not_fit():
     model.weights_[1] = model.weights_[1][:, 1:]
     with pytest.raises(ValueError, match=r"weights_\[1\] must be .* 5 columns"):
         model.cost(X, y)
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "gd", "sgd"])
+def test_every_solver_converges_by_default(solver):
+    model = cm.NeuralNetwork(solver=solver, random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.95
+    assert model.gradient_norm_ < 0.1
