@@ -39,11 +39,8 @@ def run(problem: cp.Problem, solver: str, max_iter: int | None = None) -> Outcom
     are the solver's Farkas ray. If it is "failed", the problem is untouched.
     """
     quadratic = is_qp(problem)
-    ignore_dpp = bool(problem.parameters()) and not problem.is_dpp()
     with np.errstate(all="ignore"):  # overflow ends in a point that no certificate accepts
-        data, chain, inverse = problem.get_problem_data(
-            cp.OSQP if quadratic else cp.CLARABEL, ignore_dpp=ignore_dpp, solver_opts={}
-        )
+        data, chain, inverse = standard_form(problem, cp.OSQP if quadratic else cp.CLARABEL)
         if not isinstance(data, dict) or "dims" not in data:  # there are no variables
             problem.unpack(chain.invert(chain.solve_via_data(problem, data), inverse))
             return Outcome("solved" if problem.status == cp.OPTIMAL else "infeasible", 0)
@@ -53,6 +50,34 @@ def run(problem: cp.Problem, solver: str, max_iter: int | None = None) -> Outcom
         if answer.status != "failed":
             problem.unpack(chain.invert(result, inverse))
     return Outcome(answer.status, answer.iterations)
+
+
+def standard_form(problem: cp.Problem, solver: str) -> tuple[Any, Any, Any]:
+    """Return the arrays that cvxpy would hand the solver, and the two records of the way back."""
+    ignore_dpp = bool(problem.parameters()) and not problem.is_dpp()
+    settings = {"ignore_dpp": ignore_dpp, "solver_opts": {}}
+    data, chain, inverse = _with_plain_forms(problem).get_problem_data(solver, **settings)
+    return data, chain, inverse
+
+
+def _with_plain_forms(problem: cp.Problem) -> cp.Problem:
+    """Give a variable to each argument of a quadratic form that holds a running sum.
+
+    cvxpy 1.10 fails on quad_form(cumsum(x), Q) in an objective. Variables and constraints are
+    shared with `problem`, so a solution of the result unpacks into it.
+    """
+    ties = []
+
+    def rewritten(node: cp.Expression) -> cp.Expression:
+        if isinstance(node, cp.QuadForm) and cp.cumsum in node.args[0].atoms():
+            z = cp.Variable(node.args[0].shape)
+            ties.append(z == node.args[0])
+            return node.copy([z, node.args[1]])
+        return node.copy([rewritten(arg) for arg in node.args]) if node.args else node
+
+    if not {cp.cumsum, cp.QuadForm} <= set(problem.objective.atoms()):
+        return problem
+    return cp.Problem(rewritten(problem.objective), problem.constraints + ties)
 
 
 def _solve_qp(data: dict[str, Any], solver: str, max_iter: int | None) -> tuple[Answer, Any]:

@@ -57,6 +57,13 @@ def constraint_names(problem: cp.Problem) -> list[str]:
     )
 
 
+def variable_names(problem: cp.Problem) -> dict[int, str]:
+    """Return a distinct name for each variable, by its id."""
+    variables = problem.variables()
+    names = distinct(variable.name() for variable in variables)
+    return {variable.id: name for variable, name in zip(variables, names, strict=True)}
+
+
 def distinct(names: Iterable[str]) -> list[str]:
     """Return the names with each repeat numbered, and every first use unchanged."""
     wanted = list(names)
