@@ -64,7 +64,7 @@ def random_problem(seed, scale=1.0):
             lambda: cp.diff(x) + data(3),
             lambda: x[[3, 0, 0]] - x[1:],
             lambda: cp.hstack([x[:2], b, 1.0]),
-            lambda: cp.cumsum(x) / 2,
+            lambda: np.tri(4) @ x / 2,
             lambda: M @ data(2) + x[:3],
             lambda: cp.vec(M + data(1, 2), order=pick("C", "F")),
             lambda: cp.sum(M.T - x[:3], axis=0),
