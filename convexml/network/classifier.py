@@ -17,7 +17,7 @@ from convexml.arrays import Array, Matrix
 from convexml.kernels.algebra import is_number
 from convexml.network import backpropagation
 from convexml.network.objective import Objective
-from convexml.network.training import descend, lbfgs
+from convexml.network.training import Plan, Run, descend, lbfgs
 from convexml.pickling import PickledByPublicName
 
 MAX_ITER = 5000
@@ -42,14 +42,15 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
     lam : float, default 1.0
         λ ≥ 0.
     solver : {"lbfgs", "gd", "sgd"}, default "lbfgs"
-        L-BFGS, batch descent or stochastic descent.
+        L-BFGS, batch descent or stochastic descent. From 2,000 rows up, L-BFGS takes one pass of
+        stochastic descent as its first iteration, which does the work of about eight of its own.
     epsilon : float, optional
         The start is uniform in [−ε, ε]. By default each layer has ε = 2√(6/(inputs + units)).
     learning_rate : float, optional
         The first rate of descent, by default 1. A pass over the rows that does not lower J is
         undone and the rate is halved, so no rate diverges.
-    batch_size : int, default 32
-        The rows in a step of "sgd". It doubles whenever a pass is undone.
+    batch_size : int, default 64
+        The rows in a stochastic step. It doubles whenever a pass is undone.
     tol : float, default 1e-4
         The fit ends when no partial derivative of J is larger.
     max_iter : int, optional
@@ -87,7 +88,7 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
         solver: str = "lbfgs",
         epsilon: float | None = None,
         learning_rate: float | None = None,
-        batch_size: int = 32,
+        batch_size: int = 64,
         tol: float = 1e-4,
         max_iter: int | None = None,
         random_state: Any = None,
@@ -123,15 +124,14 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
             )
         return self
 
-    def _minimize(self, J: Objective) -> tuple[Array, Array, list[float]]:
+    def _minimize(self, J: Objective) -> Run:
         random = check_random_state(self.random_state)
-        start = J.start(self.epsilon, random)
-        limits: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter or MAX_ITER}
-        if self.solver == "lbfgs":
-            return lbfgs(J, start, **limits)
-        size = self.batch_size if self.solver == "sgd" else J.rows
-        rate = self.learning_rate or 1.0
-        return descend(J, start, rate=rate, batch_size=size, random=random, **limits)
+        solver = lbfgs if self.solver == "lbfgs" else descend
+        size = J.rows if self.solver == "gd" else self.batch_size
+        rate, max_iter = self.learning_rate or 1.0, self.max_iter or MAX_ITER
+        return solver(
+            J, J.start(self.epsilon, random), Plan(rate, size, random, self.tol, max_iter)
+        )
 
     def cost(self, X: Any, y: Any, sample_weight: Any = None, *, penalized: bool = True) -> float:
         """Return J on these rows at the present `weights_`; if not `penalized`, with λ = 0."""
