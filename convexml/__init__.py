@@ -1,5 +1,6 @@
 """Machine-learning models as convex programs, with readable duals and certified optima."""
 
+from convexml import kernels, programs
 from convexml.certificate import Certificate, Residuals
 from convexml.duality import Dual, Formula, check_kkt, dualize, show, solve
 from convexml.errors import (
@@ -10,6 +11,42 @@ from convexml.errors import (
     SeparationError,
     UnboundedError,
 )
+from convexml.estimators import SVM, HardMarginSVM, Lasso, LeastSquares, LogisticRegression, Ridge
+from convexml.estimators.paths import path
 from convexml.kernels import Gaussian, Laplacian, Linear, Polynomial
 from convexml.network import NeuralNetwork, check_gradient
 from convexml.preprocessing import FeatureScaler, Landmarks
+
+__all__ = [
+    "SVM",
+    "Certificate",
+    "ConvexMLError",
+    "DivergenceError",
+    "Dual",
+    "FeatureScaler",
+    "Formula",
+    "Gaussian",
+    "HardMarginSVM",
+    "InfeasibleError",
+    "Landmarks",
+    "Laplacian",
+    "Lasso",
+    "LeastSquares",
+    "Linear",
+    "LogisticRegression",
+    "NeuralNetwork",
+    "NotSeparableError",
+    "Polynomial",
+    "Residuals",
+    "Ridge",
+    "SeparationError",
+    "UnboundedError",
+    "check_gradient",
+    "check_kkt",
+    "dualize",
+    "kernels",
+    "path",
+    "programs",
+    "show",
+    "solve",
+]

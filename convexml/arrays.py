@@ -1,8 +1,10 @@
-"""The array types and the rounding unit that every layer shares."""
+"""The array types, the rounding unit and the few array helpers that every layer shares."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -12,3 +14,26 @@ Matrix: TypeAlias = Any
 """A two-dimensional float64 array, dense or SciPy sparse."""
 
 EPS = float(np.finfo(np.float64).eps)
+
+_NUMBERS_IN_A_TILE = 2**17  # 1 MB, which stays in a core's cache
+
+
+def dense(X: Matrix) -> Array:
+    """Return X as a NumPy array."""
+    return np.asarray(X.toarray() if sp.issparse(X) else X)
+
+
+def rows_of(X: Matrix, rows: Array, kernel: Any = None) -> Matrix:
+    """Return the data of some rows, which in a precomputed kernel matrix are its columns too."""
+    return X[rows][:, rows] if isinstance(kernel, str) else X[rows]
+
+
+def tiles(X: Matrix, at_least: int = 1) -> Iterator[slice]:
+    """Yield runs of rows of X that are small enough to copy, and to hold dense."""
+    step = max(_NUMBERS_IN_A_TILE // max(X.shape[1], 1), at_least)
+    return (slice(start, start + step) for start in range(0, X.shape[0], step))
+
+
+def power_of_two(size: Any) -> Any:
+    """Return the power of two nearest to each size, and 1 for 0. Scaling by it is exact."""
+    return np.ldexp(1.0, np.frexp(size * np.sqrt(0.5))[1])

@@ -1,5 +1,6 @@
 """The record of how close a point is to optimal, and what that claim rests on."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -92,6 +93,12 @@ class Certificate(PrintsAsTables, PickledByPublicName):
     tol: float
     by_constraint: dict[str, Residuals] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @property
+    def shortfall(self) -> tuple[bool, float]:
+        """A key that sorts certificates from best to worst: by verdict, then by gap or violation."""
+        total = abs(self.gap) + self.primal_feasibility
+        return not self.optimal, math.inf if math.isnan(total) else total
 
     def _tables(self) -> list[Table]:
         verdict = "Optimal" if self.optimal else "NOT certified optimal"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from convexml.arrays import Array
+from convexml.arrays import Array, power_of_two
 
 _SCALING_PASSES = 6  # each halves the logarithm of the imbalance that is left
 _FLOOR = 1e-3  # of the largest row: what a row whose own terms vanish is measured against
@@ -82,7 +82,7 @@ class QP:
 
         def objective_scale() -> float:
             largest = (curvature * columns[P.row] * columns[P.col]).max(initial=0)
-            return float(1 / _power_of_two(max(largest, abs(self.q * columns).max(initial=0))))
+            return float(1 / power_of_two(max(largest, abs(self.q * columns).max(initial=0))))
 
         cost = objective_scale()
         for _ in range(_SCALING_PASSES):
@@ -91,8 +91,8 @@ class QP:
             np.maximum.at(column_size, P.col, cost * curvature * columns[P.row] * columns[P.col])
             np.maximum.at(column_size, A.col, entries)
             np.maximum.at(row_size, A.row, entries)
-            columns /= _power_of_two(np.sqrt(column_size))
-            rows /= _power_of_two(np.sqrt(row_size))
+            columns /= power_of_two(np.sqrt(column_size))
+            rows /= power_of_two(np.sqrt(row_size))
         cost = objective_scale()
         scaled = QP(
             sp.coo_array((cost * P.data * columns[P.row] * columns[P.col], P.coords), P.shape),
@@ -112,8 +112,3 @@ def times(matrix: Any, vector: Array) -> Array:
 def _relative(residual: Array, terms: Array) -> float:
     scale = terms + _FLOOR * terms.max(initial=0) + np.finfo(float).tiny
     return float((residual / scale).max(initial=0))
-
-
-def _power_of_two(size: Any) -> Any:
-    """Return the power of two nearest to each size, and 1 for a size of 0."""
-    return np.ldexp(1.0, np.frexp(size * np.sqrt(0.5))[1])

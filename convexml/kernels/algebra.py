@@ -88,6 +88,10 @@ class Kernel(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         """Whether the Gram matrix is positive semidefinite by construction."""
         return all(part._is_semidefinite() for part in self._parts())
 
+    def _is_definite(self) -> bool:
+        """Whether distinct rows are known to have independent features, so that any split fits."""
+        return False
+
     def _validate(self) -> None:
         """Refuse bad parameters, which `set_params` may have brought in since construction."""
 
@@ -135,6 +139,9 @@ class Sum(_Pair):
     def _constant(self) -> float:
         return self.left._constant() + self.right._constant()
 
+    def _is_definite(self) -> bool:
+        return self.left._is_definite() or self.right._is_definite()
+
     def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
         block = self.left._block(X, Z, shifted)
         block += self.right._block(X, Z, shifted)
@@ -153,6 +160,9 @@ class Product(_Pair):
 
     def _constant(self) -> float:
         return self.left._constant() * self.right._constant()
+
+    def _is_definite(self) -> bool:
+        return self.left._is_definite() and self.right._is_definite()
 
     def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
         shifted = shifted and self._constant() != 0
@@ -187,6 +197,9 @@ class Multiple(Kernel):
 
     def _constant(self) -> float:
         return float(self.factor) * self.kernel._constant()
+
+    def _is_definite(self) -> bool:
+        return self.kernel._is_definite()
 
     def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
         block = self.kernel._block(X, Z, shifted)

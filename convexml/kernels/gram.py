@@ -117,18 +117,22 @@ class Gram:
             return (self.matrix() if self._matrix is None else self._matrix) @ B
         return expand(self._kernel, self._X, self._X, B, intercept=self.intercept)
 
+    def centred(self) -> Array:
+        """Return K, double-centred if there is an intercept. Both give one βᵀKβ when Σβ = 0."""
+        K = self.matrix()
+        if self.intercept:
+            K = K - K.mean(axis=0)
+            K -= K.mean(axis=1, keepdims=True)
+        return K
+
     def factor(self) -> Array:
         """Return L with LLᵀ = K, or the double-centred K if there is an intercept.
 
         Its columns are orthogonal, longest first. Directions that are null to rounding are
         dropped, but one column always remains.
         """
-        K = self.matrix()
-        noise = EPS * np.sqrt(self.size) * np.abs(K).max()
-        if self.intercept:
-            K = K - K.mean(axis=0)
-            K -= K.mean(axis=1, keepdims=True)
-        values, vectors = np.linalg.eigh(K)
+        noise = EPS * np.sqrt(self.size) * np.abs(self.matrix()).max()
+        values, vectors = np.linalg.eigh(self.centred())
         kept = np.flatnonzero(values > noise + 4 * EPS * values[-1])[::-1]
         if kept.size == 0:
             return np.zeros((self.size, 1))

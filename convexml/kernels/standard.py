@@ -72,6 +72,9 @@ class _Radial(Kernel):
     def _constant(self) -> float:
         return 1.0
 
+    def _is_definite(self) -> bool:
+        return True
+
     def _exponent(self, squares: Array) -> Array:
         raise NotImplementedError
 

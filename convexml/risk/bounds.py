@@ -1,0 +1,93 @@
+"""Lower bounds on the optimum: any multipliers are repaired until the dual accepts them.
+
+Weak duality then gives D ≤ optimum, whatever solver the multipliers came from.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexml.arrays import EPS, Array
+from convexml.risk.curvature import Curvature, is_factorable
+from convexml.risk.model import Risk, Solution
+from convexml.risk.penalties import soft_threshold
+
+ROUNDING = 256 * EPS
+"""A sum counts as zero when it is this small beside its terms. The bound is then exact for data
+that differ from the user's by as little, and what the remainder could be worth is taken off it."""
+
+
+@dataclass(frozen=True)
+class DualPoint:
+    """Multipliers within their own limits, with their forces r on w and r_b on b."""
+
+    u: Array
+    nu: Array | None
+    r: Array
+    r_b: float
+
+
+def repaired(risk: Risk, u: Array, nu: Array | None) -> DualPoint:
+    """Clip the multipliers to their limits, and balance them so that no force is left on b."""
+    sides, wanted = risk.sides, 0.0
+    if sides is not None and nu is not None:
+        nu = np.where(sides.is_equality, nu, np.maximum(nu, 0))
+        wanted = float(nu @ sides.a)
+    if risk.loss.limit is not None:
+        u = risk.y * np.clip(risk.y * u, 0, risk.upper)
+    excess = u.sum() - wanted if risk.design.intercept else 0.0
+    if abs(excess) > ROUNDING * (abs(u).sum() + abs(wanted)):
+        # Shrinking the heavier class keeps a margin loss's multipliers within their limits.
+        room = risk.c if risk.loss.limit is None else np.maximum(np.sign(excess) * u, 0)
+        if risk.loss.limit is not None and abs(excess) >= room.sum():
+            u, nu = 0 * u, None
+        else:
+            u = u - excess / room.sum() * room
+    return DualPoint(u, nu, *risk.pull(u, nu))
+
+
+def dual_value(risk: Risk, point: DualPoint, b: float) -> float:
+    """Return D, with the multipliers scaled down until the penalty's conjugate is finite."""
+    t = risk.penalty.reach(point.r)
+    a = point.u / risk.c
+    value = float(risk.c @ risk.loss.dual(a if t == 1 else t * a, risk.y))
+    if risk.sides is not None and point.nu is not None:
+        value -= t * float(point.nu @ risk.sides.h)
+    return value - risk.penalty.conjugate(point.r) - t * abs(b * point.r_b)
+
+
+def sharpened_value(risk: Risk, solution: Solution, f: Array, point: DualPoint) -> float:
+    """Return a bound that stays tight when the penalty is absent, or slight beside the data.
+
+    The force r should equal the penalty's gradient, and D charges ‖difference‖²/2λ. A Newton step
+    moves u so as to cancel the difference, and what is left of it counts as zero if it is rounding.
+    """
+    features, penalty, w = risk.features, risk.penalty, solution.w
+    sizes = abs(point.u)
+    if risk.loss.curvature is not None:
+        curvature = risk.curvature(f)
+        sizes = sizes + curvature.h * abs(f)  # u carries the rounding of f
+        point = _after_newton_step(risk, w, curvature, point)
+    terms = features.lengths * np.linalg.norm(sizes / np.sqrt(features.s))
+    if risk.sides is not None and point.nu is not None:
+        terms = terms + abs(point.nu) @ abs(risk.sides.A)
+    wanted = penalty.subgradient(w, point.r)
+    r = wanted + soft_threshold(point.r - wanted, ROUNDING * terms)
+    value = dual_value(risk, DualPoint(point.u, point.nu, r, point.r_b), solution.b)
+    return value - abs(float(w @ (point.r - r)))
+
+
+def _after_newton_step(risk: Risk, w: Array, curvature: Curvature, point: DualPoint) -> DualPoint:
+    free = np.flatnonzero(risk.penalty.smooth_at(w))
+    m = point.u.size
+    if free.size == 0 or not is_factorable((m, free.size)):
+        return point
+    if free.size < w.size:
+        curvature = Curvature(curvature.X[:, free], curvature.h, curvature.intercept)
+    lam = risk.penalty.curvature if free.size <= m else 0.0  # a wide Hessian is never formed
+    factor, target = curvature.factor(lam), risk.penalty.subgradient(w, point.r)[free]
+    for _ in range(1 if factor.error < ROUNDING else 3):
+        dw, db = factor.solve(point.r[free] - target, point.r_b)
+        point = repaired(risk, point.u - curvature.h * (curvature.X @ dw + db), point.nu)
+        target = target + lam * dw
+    return point

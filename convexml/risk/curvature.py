@@ -1,0 +1,176 @@
+"""The Hessian [X 1]ᵀH[X 1] + λI of a weighted design, factored as accurately as it needs.
+
+The intercept is eliminated by centring on the weighted mean. What is left is factored by Cholesky
+where that loses few digits, and otherwise from a QR of the rows, which never squares the condition
+number. Both work on columns of unit length, so no column is dropped for being small.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy import linalg
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import connected_components
+
+from convexml.arrays import EPS, Array, Matrix, dense, tiles
+
+MAX_FACTORED = 8000
+"""The largest side of a matrix that is factored: 512 MB."""
+
+_CHOLESKY_ERROR = 1e-5  # each step of refinement must gain at least five digits
+_SPARSE_SHARE = 0.02  # above this share of non-zeros, dense tiles multiply faster
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A root R of the centred Hessian, RᵀR, with a right inverse T, so that RT = I.
+
+    The columns of T span the directions that the data determine, which gives the least ‖w‖.
+    `condition` estimates the condition number of R, and `error` the relative error of a solve.
+    """
+
+    root: Array
+    whitener: Array
+    mean: Array
+    total: float  # ΣH, or ∞ without an intercept
+    condition: float
+    error: float
+
+    def whitened(self, g: Array, g_b: float) -> Array:
+        """Return the z for which Rᵀz is the centred part of the gradient (g, g_b)."""
+        return np.asarray(self.whitener.T @ (g - self.mean * g_b))
+
+    def solve(self, g: Array, g_b: float) -> tuple[Array, float]:
+        """Return the (dw, db) that the Hessian maps to (g, g_b)."""
+        dw = self.whitener @ self.whitened(g, g_b)
+        return dw, float(g_b / self.total - self.mean @ dw)
+
+
+class Curvature:
+    """The rows' part of the Hessian, for row weights h. One pass over X serves every λ."""
+
+    def __init__(self, X: Matrix, h: Array, intercept: bool) -> None:
+        self.X, self.h, self.intercept = X, h, intercept
+        self.total = float(h.sum()) if intercept else np.inf
+        self.mean: Array = (h @ X) / self.total
+        self._last: tuple[float, Factor] | None = None
+
+    @cached_property
+    def gram(self) -> Array:
+        """XᵀHX, not centred."""
+        X, n = self.X, self.X.shape[1]
+        require_factorable((n, n))
+        if sp.issparse(X) and X.nnz < _SPARSE_SHARE * X.shape[0] * n:
+            return dense(X.T @ X.multiply(self.h[:, None]))
+        gram = np.zeros((n, n))
+        for rows in tiles(X, at_least=1024):
+            tile = dense(X[rows]) * np.sqrt(self.h[rows, None])
+            gram += tile.T @ tile
+        return gram
+
+    @cached_property
+    def _rows_root(self) -> Array:
+        """The triangle of a QR of √H[1 X], less the intercept's row and column."""
+        X, ones = self.X, int(self.intercept)
+        require_factorable(X.shape)
+        root = np.zeros((0, ones + X.shape[1]))
+        for rows in tiles(X, at_least=2 * X.shape[1]):
+            weights = np.sqrt(self.h[rows, None])
+            tile = np.hstack([weights[:, :ones], dense(X[rows]) * weights])
+            root = np.linalg.qr(np.vstack([root, tile]), mode="r")
+        return root[ones:, ones:]
+
+    def factor(self, lam: float) -> Factor:
+        """Return the factor of the Hessian with λ added to the coefficients' diagonal."""
+        last = self._last
+        if last is None or last[0] != lam:
+            may_be_regular = lam > 0 or self.X.shape[0] > self.X.shape[1]
+            factor = (self._by_cholesky(lam) if may_be_regular else None) or self._by_rows(lam)
+            last = self._last = lam, factor
+        return last[1]
+
+    def _by_cholesky(self, lam: float) -> Factor | None:
+        n = self.mean.size
+        lengths = np.sqrt(self.gram.diagonal() + lam)
+        live = lengths > 0
+        lengths[~live] = 1
+        hessian = self.gram - np.outer(self.mean, self.mean * self.h.sum())
+        hessian.flat[:: n + 1] += lam + ~live
+        root, failed = lapack.dpotrf(hessian / np.outer(lengths, lengths))
+        if failed:
+            return None
+        inverse = lapack.dtrtri(root)[0]
+        inflation = float(np.einsum("ij,ij->", inverse, inverse))  # ≥ ‖hessian⁻¹‖
+        if not EPS * inflation <= _CHOLESKY_ERROR:
+            return None
+        root, whitener = (root * lengths)[live], (inverse / lengths[:, None])[:, live]
+        return Factor(root, whitener, self.mean, self.total, inflation**0.5, EPS * inflation)
+
+    def _by_rows(self, lam: float) -> Factor:
+        root, n = self._rows_root, self.mean.size
+        if lam > 0:
+            root = np.vstack([root, np.sqrt(lam) * np.eye(n)])
+        # Centring leaves rounding in proportion to a column's length before it.
+        lengths = np.hypot(np.linalg.norm(root, axis=0), self.mean * np.sqrt(self.h.sum()))
+        lengths[lengths == 0] = 1
+        if not np.isfinite(lengths).all():
+            raise np.linalg.LinAlgError("the Hessian overflows")
+        _, values, directions = linalg.svd(root / lengths, full_matrices=False)
+        rounding = (4 + self.X.shape[0] ** 0.25) * EPS * values.max(initial=1)
+        values, directions = values[values > rounding], directions[values > rounding]
+        condition = float(values.max(initial=1) / values.min(initial=1))
+        root = values[:, None] * directions * lengths
+        if values.size in (0, n):
+            whitener = directions.T / values / lengths[:, None]
+        else:
+            basis = _least_norm_basis(directions, lengths, noise=min(rounding / values[-1], 1e-4))
+            sizes = np.linalg.norm(root @ basis, axis=0)
+            whitener = (basis / sizes) @ np.linalg.pinv(root @ basis / sizes, rtol=0)
+        return Factor(root, whitener, self.mean, self.total, condition, EPS * condition)
+
+
+def row_basis(rows: Array) -> Array:
+    """Return orthonormal columns that span these rows, accurate in small columns as well.
+
+    Householder's QR is that accurate when pivoted, with the largest columns of `rows` first.
+    """
+    order = np.argsort(-abs(rows).max(axis=0, initial=0))
+    basis = linalg.qr(rows.T[order], mode="economic", pivoting=True, check_finite=False)[0]
+    return np.asarray(basis[np.argsort(order)])
+
+
+def _least_norm_basis(directions: Array, lengths: Array, noise: float) -> Array:
+    """Return a basis of the row space in the user's units, from one for columns of unit length.
+
+    Columns that depend on each other form a group. Each group is handled apart, so that the
+    rounding in one cannot reach the coefficients of another, which may be far smaller.
+    """
+    rank, n = directions.shape
+    if 2 * rank < n:
+        return row_basis(directions * lengths)
+    projector = directions.T @ directions
+    count, group = connected_components(abs(projector) > noise, directed=False)
+    parts = []
+    for columns in (np.flatnonzero(group == k) for k in range(count)):
+        shares, vectors = np.linalg.eigh(projector[np.ix_(columns, columns)])
+        part = np.zeros((n, np.count_nonzero(shares > 0.5)))
+        if part.size:
+            part[columns] = row_basis(vectors[:, shares > 0.5].T * lengths[columns])
+        parts.append(part)
+    return np.hstack(parts)
+
+
+def is_factorable(shape: tuple[int, int]) -> bool:
+    """Tell whether the factor of a matrix of this shape is within the limit."""
+    return min(shape) * shape[1] <= MAX_FACTORED**2
+
+
+def require_factorable(shape: tuple[int, int]) -> None:
+    if not is_factorable(shape):
+        raise ValueError(
+            f"This needs a dense factorization of more than {MAX_FACTORED:,} × {MAX_FACTORED:,} "
+            'entries, which is the limit. solver="auto" needs none for a penalized model without '
+            "constraints."
+        )

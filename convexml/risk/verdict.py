@@ -1,0 +1,84 @@
+"""The certificate of a built-in model, computed afresh from the data and a primal-dual point."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from convexml.arrays import Array
+from convexml.certificate import Certificate
+from convexml.risk.bounds import DualPoint, dual_value, repaired, sharpened_value
+from convexml.risk.model import Risk, Solution
+from convexml.risk.residuals import constraint_residuals, ratio, stationarity
+
+_ROUNDING_GAP = 1e-12  # no gap below this is worth sharpening
+_CHEAP = 1e7  # operations; below this, a gap is sharpened even if it already passes
+
+
+def quick_gap(risk: Risk, solution: Solution) -> float:
+    """Return the relative gap of the plain bound, which takes two passes and no factorization."""
+    f, u = _scores_and_multipliers(risk, solution)
+    primal = risk.objective(solution.w, f)
+    dual = _at_least_zero(dual_value(risk, repaired(risk, u, solution.nu), solution.b))
+    return ratio(abs(primal - dual), max(primal, risk.floor))
+
+
+@np.errstate(all="ignore")  # overflow ends in NaN or ∞, and neither passes
+def grade(risk: Risk, solution: Solution, tol: float) -> Certificate:
+    """Judge a point. It is optimal if it is feasible and within `tol` of a true lower bound."""
+    f, u = _scores_and_multipliers(risk, solution)
+    primal = risk.objective(solution.w, f)
+    scale = max(primal, risk.floor)
+    point = repaired(risk, u, solution.nu)
+    dual = _best_bound(risk, solution, f, point, primal, tol)
+    gap = ratio(abs(primal - dual), scale)
+    by_constraint = constraint_residuals(risk, solution, f, u, scale)
+    violation, dual_violation, complementarity = np.max(
+        [(0, 0, 0)]
+        + [
+            (each.primal_feasibility, each.dual_feasibility, each.complementarity)
+            for each in by_constraint.values()
+        ],
+        axis=0,
+    ).tolist()
+    reasons = []
+    if not gap <= tol:
+        reasons.append(f"The gap, {gap:.1e}, is above the tolerance.")
+    if not violation <= tol:
+        reasons.append(f"A constraint is violated by {violation:.1e}, above the tolerance.")
+    forces = (point.r, point.r_b) if np.array_equal(u, point.u) else None
+    return Certificate(
+        primal=primal,
+        dual=dual,
+        gap=gap,
+        stationarity=stationarity(risk, solution, f, u, forces),
+        primal_feasibility=violation,
+        dual_feasibility=dual_violation,
+        complementarity=complementarity,
+        method="bound",
+        optimal=not reasons,
+        tol=tol,
+        by_constraint=by_constraint,
+        notes=(*reasons, *risk.design.assumptions),
+    )
+
+
+def _scores_and_multipliers(risk: Risk, solution: Solution) -> tuple[Array, Array]:
+    f = risk.scores(solution.w, solution.b)
+    return f, risk.multipliers(f) if solution.u is None else solution.u
+
+
+def _best_bound(
+    risk: Risk, solution: Solution, f: Array, point: DualPoint, primal: float, tol: float
+) -> float:
+    dual = _at_least_zero(dual_value(risk, point, solution.b))
+    is_cheap = f.size * solution.w.size * min(f.size, solution.w.size) <= _CHEAP
+    enough = min(tol, _ROUNDING_GAP) if is_cheap else tol
+    if not risk.has_kernel and np.inf > primal - dual > enough * max(primal, risk.floor):
+        with suppress(np.linalg.LinAlgError):
+            dual = max(dual, _at_least_zero(sharpened_value(risk, solution, f, point)))
+    return dual
+
+
+def _at_least_zero(dual: float) -> float:
+    """Every loss and penalty is non-negative, so 0 is a bound too: that of u = 0."""
+    return dual if 0 < dual < np.inf else 0.0

@@ -1,0 +1,142 @@
+"""The declared program, through cvxpy and OSQP or Clarabel: centre, scale, solve, refine, map back.
+
+The hinge makes a QP, which is solved whole, in primal or dual form. A loss with a curvature is
+solved as a sequence of small QPs, which for the squared loss is one.
+"""
+
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from convexml import backend, programs
+from convexml.arrays import Array, power_of_two
+from convexml.risk import HARD, SQUARED, Kernelized, Risk, Solution
+from convexml.solvers import newton, normal
+from convexml.solvers.bases import in_few_features
+from convexml.solvers.compressed import CompressedStep
+from convexml.solvers.margins import settled
+from convexml.solvers.options import Options
+from convexml.solvers.side_constraints import SideConstraints
+
+MAX_ENTRIES = 4_000_000
+"""The most entries of data in a program that is handed to OSQP or Clarabel."""
+
+
+def by_osqp(risk: Risk, options: Options, start: Solution | None) -> Solution:
+    return _solve(risk, replace(options, solver="osqp"), start)
+
+
+def by_clarabel(risk: Risk, options: Options, start: Solution | None) -> Solution:
+    return _solve(risk, replace(options, solver="clarabel"), start)
+
+
+def entries(risk: Risk) -> int:
+    """Return the size of the data in the largest program that this route would solve."""
+    m, n = risk.y.size, risk.design.width
+    if risk.has_kernel:
+        return m * m
+    if risk.loss.curvature is None:
+        return int(risk.features.X.size)
+    if risk.is_rotation_invariant:
+        return int(min(m, n)) ** 2
+    return int(n * (n if risk.penalty.curvature else min(m, n)))
+
+
+def _solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
+    if entries(risk) > MAX_ENTRIES:
+        remedy = 'solver="auto"' if risk.sides is None else "fewer rows or columns"
+        raise ValueError(
+            f'solver="{options.solver}" takes a program with up to {MAX_ENTRIES:,} entries of data, '
+            f"and this one would have {entries(risk):,}. Use {remedy}."
+        )
+    if risk.loss.curvature is not None:
+        return in_few_features(risk, start, lambda risk, start: _sequence(risk, options, start))
+    is_dual = options.form == "dual" or (options.form == "auto" and risk.has_kernel)
+    if is_dual and risk.sides is None:
+        return settled(risk, _dual(risk, options))
+    if risk.has_kernel:
+        return settled(risk, in_few_features(risk, None, lambda risk, _: _primal(risk, options)))
+    return settled(risk, _primal(risk, options))
+
+
+def _sequence(risk: Risk, options: Options, start: Solution | None) -> Solution:
+    """Newton's method by QPs, refined where nothing but a linear system is left to solve."""
+    has_cones = options.solver == "clarabel" and risk.loss is not SQUARED
+    if has_cones and risk.penalty.lam > 0 and risk.features.X.size <= MAX_ENTRIES:
+        start = _primal(risk, options)
+    step = CompressedStep(risk, options.solver)
+    if risk.is_smooth and risk.loss is SQUARED:
+        solution = newton.minimize(risk, step, replace(options, max_iter=1), None)
+        return normal.refined(risk, _determined(risk, solution))
+    solution = newton.minimize(risk, step, options, start)
+    if not risk.is_smooth or options.max_iter is not None:
+        return solution
+    refined = newton.minimize(risk, newton.exact_step(risk), options, _determined(risk, solution))
+    return replace(refined, iterations=solution.iterations)
+
+
+def _determined(risk: Risk, solution: Solution) -> Solution:
+    """Drop the part of w that no data determine and no penalty has removed."""
+    if risk.penalty.lam > 0:
+        return solution
+    factor = risk.features.curvature.factor(0.0)
+    if factor.root.shape[0] == solution.w.size:
+        return solution
+    w = factor.whitener @ (factor.root @ solution.w)
+    return replace(solution, w=w, b=solution.b + factor.mean @ (solution.w - w))
+
+
+def _primal(risk: Risk, options: Options) -> Solution:
+    """Solve the program with w = v/d, where d evens out the columns, and on centred rows."""
+    X, mean = _centred(risk)
+    spreads = np.sqrt(np.ravel((X * X).mean(axis=0)))
+    least = spreads.max() * 1e-12 if risk.loss is HARD else risk.c.sum() ** -0.5
+    w = cp.multiply(1 / power_of_two(np.hypot(spreads, least)), cp.Variable(mean.size))
+    b = cp.Variable() if risk.design.intercept else cp.Constant(0.0)
+    program = options.program(X=X, y=risk.y, w=w, b=b, s=risk.design.s)
+    sides = SideConstraints(risk.sides, w, b - mean @ w)
+    outcome = backend.run(sides.added_to(program), options.solver, options.max_iter)
+    if outcome.status != "solved":
+        return replace(risk.origin(), iterations=outcome.iterations)
+    alpha = {each.label: each.dual_value for each in program.constraints}
+    u = risk.y * _within_limits(risk, alpha["alpha"], alpha.get("mu")) if alpha else None
+    intercept = float(b.value - mean @ w.value)
+    return Solution(w.value, intercept, u, sides.multipliers(), outcome.iterations)
+
+
+def _within_limits(risk: Risk, alpha: Array, mu: Array | None) -> Array:
+    """α + μ = c, so a row with μ = 0 has α at its bound exactly."""
+    return alpha if mu is None else np.where(mu == 0, risk.upper, np.minimum(alpha, risk.upper))
+
+
+def _dual(risk: Risk, options: Options) -> Solution:
+    assert options.dual is not None
+    design, links = risk.design, []
+    if isinstance(design, Kernelized):
+        norm = programs.gram_norm(design.gram.centred())
+    else:
+        # Xᵀβ cancels when columns are large, so w is a variable and is solved for with α.
+        X, w = _centred(risk)[0], cp.Variable(design.width)
+
+        def norm(beta: cp.Expression) -> cp.Expression:
+            links.append(X.T @ beta == w)
+            return cp.sum_squares(w)
+
+    program = options.dual(norm=norm, y=risk.y, intercept=design.intercept, s=design.s)
+    problem = cp.Problem(program.objective, program.constraints + links)
+    outcome = backend.run(problem, options.solver, options.max_iter)
+    if outcome.status != "solved":
+        return replace(risk.origin(), iterations=outcome.iterations)
+    u = risk.y * np.clip(program.var_dict["alpha"].value, 0, risk.upper)
+    return Solution(w.value if links else u, 0.0, u, iterations=outcome.iterations)
+
+
+def _centred(risk: Risk) -> tuple[Array, Array]:
+    """Return X less its mean, and that mean. Sparse X, or X without an intercept, stays as it is."""
+    X = risk.features.X
+    if sp.issparse(X) or not risk.design.intercept:
+        return X, np.zeros(X.shape[1])
+    mean = X.mean(axis=0)
+    return X - mean, mean

@@ -1,0 +1,150 @@
+"""Proofs that a classifier has no optimum. Both work on Z = y∘[X 1], with X whitened."""
+
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import linprog, nnls
+
+from convexml.arrays import Array, Matrix, dense, rows_of
+from convexml.errors import NotSeparableError, SeparationError
+from convexml.kernels import Gram
+from convexml.risk import HARD, Features, Kernelized, Risk, Solution
+from convexml.risk.curvature import Factor
+
+_TOUCHING = 1e-12  # hulls this close meet: nnls leaves about 1e-15 where they truly do
+_HULL_ENTRIES = 4_000_000  # on more data, the hulls of the most troublesome rows are tested
+_SEPARATES = 1e-9  # of the largest margin: the most that a separating direction may fall short
+_RESOLVED = 1e6  # the condition number up to which a Newton step is trusted to see every direction
+
+
+def require_margin(risk: Risk, solution: Solution) -> None:
+    """Raise `NotSeparableError` if a hard margin is asked of classes whose convex hulls meet.
+
+    They meet exactly when some weights a ≥ 0, not all 0, have Zᵀa = 0.
+    """
+    if risk.loss is not HARD:
+        return
+    design = risk.design
+    is_definite = isinstance(design, Kernelized) and design.is_definite
+    weights = _contradiction(risk) if is_definite else _shared_point(risk, solution)
+    if weights is None:
+        return
+    weights *= (1 + design.intercept) / weights.sum()
+    meeting = (
+        f"the convex hulls of class {risk.positive!r} and of the other rows meet"
+        if design.intercept
+        else "the origin lies in the convex hull of the yᵢxᵢ"
+    )
+    raise NotSeparableError(
+        f"No hard margin exists: {meeting}. This error's `weights` and `point` show where. "
+        "Use SVM, whose margin is soft, or a richer kernel.",
+        weights=weights,
+        point=None,
+        positive=risk.positive,
+    )
+
+
+def _contradiction(risk: Risk) -> Array | None:
+    """Find one row with both labels: nothing else defeats a positive definite kernel."""
+    seen: dict[tuple[bytes, bytes], int] = {}
+    X = sp.csr_array(risk.design.X).sorted_indices()
+    X.eliminate_zeros()
+    for row, (start, end) in enumerate(pairwise(X.indptr)):
+        first = seen.setdefault((X.indices[start:end].tobytes(), X.data[start:end].tobytes()), row)
+        if risk.y[first] != risk.y[row]:
+            return np.bincount([first, row], minlength=risk.y.size).astype(float)
+    return None
+
+
+def _shared_point(risk: Risk, solution: Solution) -> Array | None:
+    """Solve Zᵀa = 0, Σa = 1, a ≥ 0 by non-negative least squares."""
+    design, m = risk.design, risk.y.size
+    count = max(_HULL_ENTRIES // min(design.width, m), int(_HULL_ENTRIES**0.5))
+    trouble = -risk.y * risk.scores(solution.w, solution.b)
+    rows = np.lexsort((trouble, trouble if solution.u is None else abs(solution.u)))[-count:]
+    if isinstance(design, Kernelized):
+        X = rows_of(design.X, rows, design.kernel)
+        X = Gram(design.kernel, X, intercept=design.intercept).factor()
+    else:
+        X = design.X[rows]
+        X = dense(X[:, np.unique(X.indices)] if sp.issparse(X) and X.nnz else X)
+    Z = _whitened(Features(X, np.ones(rows.size), design.intercept), risk.y[rows])[0]
+    system, right = np.vstack([Z.T, np.ones(rows.size)]), np.append(np.zeros(Z.shape[1]), 1)
+    weights, distance = nnls(system, right, maxiter=30 * rows.size)
+    return np.bincount(rows, weights, m) if distance <= _TOUCHING else None
+
+
+def require_overlap(risk: Risk, solution: Solution) -> None:
+    """Raise `SeparationError` if an unpenalized margin loss falls for ever along some direction.
+
+    Such a direction has Zv ≥ 0 and Zv ≠ 0, and keeps the side constraints.
+    """
+    if risk.penalty.lam > 0 or risk.loss.limit is None:
+        return
+    f = risk.scores(solution.w, solution.b)
+    candidates = [(solution.w, solution.b)]
+    if np.isfinite(f).all() and not _separates(risk, *candidates[0]):
+        # If a Newton step changes no α by half, it ends at multipliers α > 0 that balance, and
+        # those rule out a direction (Stiemke's lemma).
+        factor = risk.curvature(f).factor(0.0)
+        step = factor.solve(*risk.pull(risk.multipliers(f), solution.nu))
+        plain = risk.features.curvature.factor(0.0)
+        sees_all = factor.root.shape == plain.root.shape
+        is_resolved = sees_all and factor.condition < _RESOLVED * plain.condition
+        if is_resolved and (risk.y * risk.scores(*step)).max() < 0.5:
+            return
+        candidates.append(step)
+    direction = next((each for each in candidates if _separates(risk, *each)), None)
+    direction = direction or _best_direction(risk)
+    if _separates(risk, *direction):
+        raise SeparationError(
+            f"Log-loss with lam=0 has no minimizer: a plane separates class {risk.positive!r} from "
+            "the other rows, some of which may lie on it, so the coefficients would grow without "
+            "end. This error's `direction` and `intercept` give the plane. Set lam above 0.",
+            direction=direction[0],
+            intercept=direction[1],
+            positive=risk.positive,
+        )
+
+
+def _separates(risk: Risk, w: Array, b: float) -> bool:
+    margins = risk.y * risk.scores(w, b)
+    if not margins.min() >= -_SEPARATES * margins.max() < 0:
+        return False
+    if risk.sides is None:
+        return True
+    sides = risk.sides
+    drift, terms = sides.A @ w + sides.a * b, abs(sides.A) @ abs(w) + abs(sides.a * b)
+    return bool((np.where(sides.is_equality, abs(drift), drift) <= _SEPARATES * terms).all())
+
+
+def _best_direction(risk: Risk) -> tuple[Array, float]:
+    """Maximize ΣZv subject to 0 ≤ Zv ≤ 1. The optimum is 0 if the classes overlap, else at least 1."""
+    m, n = risk.y.size, risk.design.width
+    if risk.sides is None and not sp.issparse(risk.features.X):
+        Z, factor = _whitened(risk.features, risk.y)
+        to_w = np.column_stack([np.sqrt(m) * factor.whitener, np.zeros(n)])
+        to_theta = np.vstack([to_w, np.eye(to_w.shape[1])[-1] - factor.mean @ to_w])
+    else:
+        lengths = np.append(risk.features.lengths / np.sqrt(m), 1)
+        to_theta = sp.diags_array(1 / np.where(lengths > 0, lengths, 1))
+        Z = sp.diags_array(risk.y) @ _with_ones(risk.features.X, risk.design.intercept) @ to_theta
+    rows, limits = [sp.csr_array(Z), -sp.csr_array(Z)], [np.ones(m), np.zeros(m)]
+    if risk.sides is not None:
+        A = sp.hstack([risk.sides.A, risk.sides.a[:, None]], format="csr") @ to_theta
+        rows += [A, -A[risk.sides.is_equality]]
+        limits += [np.zeros(part.shape[0]) for part in rows[2:]]
+    best = linprog(-Z.sum(axis=0), sp.vstack(rows), np.concatenate(limits), bounds=(None, None))
+    theta = to_theta @ best.x if best.success and -best.fun > 0.5 else np.zeros(n + 1)
+    return theta[:-1], float(theta[-1]) * risk.design.intercept
+
+
+def _whitened(features: Features, y: Array) -> tuple[Array, Factor]:
+    factor = features.curvature.factor(0.0)
+    X = (features.X - factor.mean) @ factor.whitener * np.sqrt(y.size)
+    return y[:, None] * np.column_stack([X, np.full(y.size, float(features.intercept))]), factor
+
+
+def _with_ones(X: Matrix, intercept: bool) -> Matrix:
+    return sp.hstack([sp.csr_array(X), np.full((X.shape[0], 1), float(intercept))], format="csr")

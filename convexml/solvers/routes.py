@@ -1,0 +1,44 @@
+"""The table of routes, and the choice among them."""
+
+import pkgutil
+from collections.abc import Callable
+
+from convexml.risk import SQUARED, Risk, Solution
+from convexml.solvers.options import Options
+
+Route = Callable[[Risk, Options, Solution | None], Solution]
+
+# A route is imported when it is first taken, so that small fits never load Numba.
+_ROUTES = {
+    "osqp": "declared:by_osqp",
+    "clarabel": "declared:by_clarabel",
+    "normal": "normal:solve",
+    "newton": "newton:solve",
+}
+
+CLASSROOM = 200
+"""Up to this many rows and columns, "auto" solves the declared program itself."""
+
+
+def route(name: str) -> Route:
+    solve: Route = pkgutil.resolve_name(f"convexml.solvers.{_ROUTES[name]}")
+    return solve
+
+
+def named_routes(risk: Risk) -> list[str]:
+    """Return the routes that `solver=` may name for this problem."""
+    names = ["osqp", "clarabel"]
+    if risk.loss is SQUARED and risk.is_smooth:
+        names.append("normal")
+    return names
+
+
+def choose(risk: Risk, options: Options) -> list[str]:
+    """Return the routes to take, in order, until one is certified."""
+    if options.solver != "auto":
+        return [options.solver]
+    if risk.sides is not None or max(risk.y.size, risk.design.width) <= CLASSROOM:
+        return ["osqp", "clarabel"]
+    if risk.is_smooth:
+        return ["normal" if risk.loss is SQUARED else "newton"]
+    return ["osqp", "clarabel"]

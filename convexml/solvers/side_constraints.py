@@ -1,0 +1,35 @@
+"""Linear side constraints, written into a declared program and read back from it."""
+
+import cvxpy as cp
+import numpy as np
+
+from convexml.arrays import Array
+from convexml.risk import Sides
+
+
+class SideConstraints:
+    """Aw + ab ≤ h, and its equalities, on the expressions that stand for w and b."""
+
+    def __init__(self, sides: Sides | None, w: cp.Expression, b: cp.Expression) -> None:
+        self._sides = sides
+        self._parts: list[tuple[Array, cp.Constraint]] = []
+        if sides is None:
+            return
+        for is_equality in set(sides.is_equality):
+            rows = np.flatnonzero(sides.is_equality == is_equality)
+            left, right = sides.A[rows] @ w + sides.a[rows] * b, sides.h[rows]
+            self._parts.append((rows, left == right if is_equality else left <= right))
+
+    def added_to(self, problem: cp.Problem) -> cp.Problem:
+        if not self._parts:
+            return problem
+        return cp.Problem(problem.objective, problem.constraints + [c for _, c in self._parts])
+
+    def multipliers(self, unit: float = 1.0) -> Array | None:
+        """Return ν, for an objective that was divided by `unit`."""
+        if self._sides is None:
+            return None
+        nu = np.zeros(self._sides.h.size)
+        for rows, constraint in self._parts:
+            nu[rows] = unit * constraint.dual_value
+        return nu
