@@ -48,7 +48,13 @@ def added(write: Write, node: cp.Expression) -> Math:
     text: list[str] = []
     latex: list[str] = []
     for term in summands(node):
-        negative, size = _signed(write, bare.get(id(term), term))
+        shown = bare.get(id(term), term)
+        negative, size = _signed(write, shown)
+        if isinstance(shown, AddExpression) and size.text[0] == "-" and text:  # a + (-b - c)
+            text.append(f" - {size.text[1:]}")
+            latex.append(f" - {size.latex[1:]}")
+            binding = Binding.SUM
+            continue
         if size.text == "0" and text:  # as in `X >> 0`, which cvxpy stores as X - 0
             continue
         size = size.within(Binding.PRODUCT) if negative or size.text[0] == "-" else size

@@ -10,7 +10,7 @@ from cvxpy.atoms.affine.wraps import Wrap
 from convexml.duality.display import arithmetic
 from convexml.duality.display.arithmetic import Write, beside, operands, transposed
 from convexml.duality.display.notation import Key, notation_of
-from convexml.duality.display.patterns import literal_number
+from convexml.duality.display.patterns import is_square, literal_number, unreshaped
 from convexml.duality.display.typeset import (
     Binding,
     Math,
@@ -72,17 +72,11 @@ def _axis(node: Any) -> list[Math]:
     return [] if axis is None or node.args[0].ndim < 2 else [words(f"axis={axis}")]
 
 
-def _entries(node: cp.Expression) -> cp.Expression:
-    """Look through a reshape, under an atom that treats all entries alike."""
-    reshaped = isinstance(node, cp.reshape) and notation_of(node) is None
-    return _entries(node.args[0]) if reshaped else node
-
-
 def _norm(write: Write, node: cp.Expression) -> Math:
     p = {"norm1": 1, "norm_inf": np.inf}.get(type(node).__name__) or node.original_p
     if _axis(node):
         return call("norm", write(node.args[0]), number(p), *_axis(node))
-    inside = _entries(node.args[0])
+    inside = unreshaped(node.args[0])
     if inside.ndim > 1 and p != 2:  # ‖X‖₁ and ‖X‖∞ would read as operator norms
         return norm(call("vec", write(inside)), p)
     if inside.ndim > 1:
@@ -98,7 +92,7 @@ def norm(inside: Math, p: float) -> Math:
 
 
 def _quad_over_lin(write: Write, node: cp.Expression) -> Math:
-    inside, divisor = _entries(node.args[0]), node.args[1]
+    inside, divisor = unreshaped(node.args[0]), node.args[1]
     if _axis(node):
         squares = call("sum_squares", write(node.args[0]), *_axis(node))
     elif inside.ndim > 1:
@@ -123,6 +117,8 @@ def _power(write: Write, node: cp.Expression) -> Math:
 def _sum(write: Write, node: cp.Expression) -> Math:
     inside = node.args[0]
     plain = node.axis is None and notation_of(inside) is None
+    if plain and is_square(inside):
+        return write(cp.sum_squares(inside.args[0]))
     if plain and isinstance(inside, cp.multiply) and inside.ndim > 1:
         factors = operands(inside.args)
         if factors[0].shape == factors[1].shape:

@@ -9,7 +9,7 @@ from cvxpy.constraints import PSD, SOC, Equality, Inequality, NonNeg, NonPos, Ze
 
 from convexml.duality.display.arithmetic import Write, operands
 from convexml.duality.display.atoms import as_call
-from convexml.duality.display.notation import Notation, notation_of, summary_of
+from convexml.duality.display.notation import UNSAID, Notation, notation_of, summary_of
 from convexml.duality.display.typeset import EMPTY, Math, fill, listed, symbol
 
 _AGAINST_ZERO = {
@@ -71,7 +71,7 @@ def lines(write: Write, constraints: Iterable[Any]) -> list[tuple[Math, Math]]:
     """Print constraints beside their labels, with `a ≤ x` and `x ≤ b` joined in one line."""
     found: list[tuple[Math, list[Any]]] = []
     unpaired: dict[tuple[bool, Math], tuple[int, Math]] = {}
-    summaries = set()
+    summaries = {id(UNSAID)}
     for node in constraints:
         if summary := summary_of(node):
             if id(summary) not in summaries:

@@ -78,7 +78,7 @@ class Page:
             self.formula(self.program(original))
 
     def write(self, part: Any) -> Math:
-        """Print an expression, a constraint, a `Notation`, a `Key` or plain words."""
+        """Print an expression, a constraint, or any other part of a `Notation`."""
         if (notation := notation_of(part)) is not None:
             return self.write(notation)
         if isinstance(part, Notation):
@@ -87,6 +87,10 @@ class Page:
             return fill(part.text, part.latex, *map(self.write, part.parts), binding=part.binding)
         if isinstance(part, Key):
             return listed(map(self._key, part.key if isinstance(part.key, tuple) else [part.key]))
+        if isinstance(part, Math):
+            return part
+        if isinstance(part, list):
+            return listed(map(self.write, part))
         if isinstance(part, str):
             return words(part)
         if isinstance(part, cp.Constraint):
@@ -105,13 +109,13 @@ class Page:
 
     def block(self, heading: str, parts: Iterable[Any]) -> list[Row]:
         """Print constraints or expressions, one a line, under a heading."""
-        return _headed(heading, constraints.lines(self.write, parts))
+        return headed(heading, constraints.lines(self.write, parts))
 
     def formula(self, rows: list[Row]) -> Formula:
         """Close rows with the legend of the symbols used since the last formula."""
         entries = [fill("#1: #2", r"#1\colon\ #2", *entry) for entry in self.symbols.legend.items()]
         self.symbols.legend.clear()
-        return Formula(rows + _headed("where", [(entry, EMPTY) for entry in entries]))
+        return Formula(rows + headed("where", [(entry, EMPTY) for entry in entries]))
 
     def _key(self, key: Any) -> Math:
         if isinstance(key, slice):
@@ -122,7 +126,8 @@ class Page:
         return words(str(key)) if np.ndim(key) == 0 else self.symbols.indices(key)
 
 
-def _headed(heading: str, lines: list[tuple[Math, Math]]) -> list[Row]:
+def headed(heading: str, lines: list[tuple[Math, Math]]) -> list[Row]:
+    """Put a heading beside the first of some lines."""
     return [(words(heading) if heading and not k else EMPTY, *line) for k, line in enumerate(lines)]
 
 

@@ -10,7 +10,8 @@ Node = TypeVar("Node")
 class Notation(NamedTuple):
     """Two templates for `typeset.fill`, and their parts.
 
-    A part is an expression, a constraint, another notation, a `Key`, or plain words.
+    A part is an expression, a constraint, another notation, a `Key`, plain words, a piece that
+    is printed already, or a list of these.
     `legend` is a symbol and its meaning, to be listed under any formula that uses the notation.
     """
 
@@ -19,6 +20,10 @@ class Notation(NamedTuple):
     parts: tuple[Any, ...] = ()
     binding: Binding = Binding.ATOM
     legend: tuple[Any, Any] | None = None
+
+
+UNSAID = Notation("", "")
+"""The summary of constraints that only spell out an atom, and print as nothing."""
 
 
 class Key(NamedTuple):

@@ -1,6 +1,5 @@
 """What the author wrote, recognised in the tree that cvxpy made of it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,9 +9,11 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.atoms.affine.index import index
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.elementwise.power import Power
 from scipy import sparse
 
 from convexml.arrays import Array
+from convexml.duality.display.notation import notation_of
 
 
 def dense(value: Any) -> Array:
@@ -36,6 +37,17 @@ def literal_number(node: cp.Expression) -> float | None:
     return float(first) if first == entries.flat[-1] and (entries == first).all() else None
 
 
+def is_square(node: cp.Expression) -> bool:
+    """Tell whether a node squares each entry of its argument."""
+    return isinstance(node, Power) and literal_number(node.p) == 2
+
+
+def unreshaped(node: cp.Expression) -> cp.Expression:
+    """Look through a reshape, under an atom that treats all entries alike."""
+    reshaped = isinstance(node, cp.reshape) and notation_of(node) is None
+    return unreshaped(node.args[0]) if reshaped else node
+
+
 def unbroadcast(node: cp.Expression) -> cp.Expression:
     """Strip the nodes with which cvxpy broadcasts: its own two, and products with ones."""
     if isinstance(node, Promote | cp.broadcast_to):
@@ -52,6 +64,10 @@ class Difference(NamedTuple):
 
     of: cp.Expression
     axis: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(n - (axis == self.axis) for axis, n in enumerate(self.of.shape))
 
 
 def summands(node: cp.Expression) -> Iterator[cp.Expression | Difference]:
@@ -80,24 +96,21 @@ def _difference(upper: cp.Expression, minus_lower: cp.Expression) -> Difference 
     return None
 
 
-class Constants:
-    """Tells when two constants are the same: cvxpy wraps an array anew each time it is used."""
+class Identity:
+    """A node as a dictionary key. Equal constants are one: cvxpy wraps an array at each use."""
 
-    def __init__(self) -> None:
-        self._alike: dict[object, list[cp.Constant]] = defaultdict(list)
-        self._first: dict[int, tuple[cp.Constant, cp.Constant]] = {}
-
-    def first(self, node: cp.Expression) -> cp.Expression:
-        """Return the first constant seen with this name and value. Other nodes are their own."""
-        if not isinstance(node, cp.Constant):
-            return node
-        if id(node) not in self._first:
-            is_sparse = sparse.issparse(node.value)
-            entries = node.value.data if is_sparse else np.asarray(node.value)
+    def __init__(self, node: cp.Expression) -> None:
+        self.node = node
+        self._hash = id(node)
+        if isinstance(node, cp.Constant):
+            entries = node.value.data if sparse.issparse(node.value) else np.asarray(node.value)
             sample = entries.flat[:: 1 + entries.size // 1024].tobytes()
-            alike = self._alike[node._name, node.shape, is_sparse, sample]
-            equal = (other for other in alike if not (other.value != node.value).sum())
-            if (first := next(equal, node)) is node:
-                alike.append(node)
-            self._first[id(node)] = node, first  # holding the node keeps its id unique
-        return self._first[id(node)][1]
+            self._hash = hash((node._name, node.shape, sparse.issparse(node.value), sample))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Identity) or self._hash != other._hash:
+            return False
+        return self.node is other.node or not (self.node.value != other.node.value).sum()

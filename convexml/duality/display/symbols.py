@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from convexml.duality.display.patterns import Constants, dense, is_literal, literal_number
+from convexml.duality.display.patterns import Identity, dense, is_literal, literal_number
 from convexml.duality.display.typeset import Math, call, fill, join, listed, number, symbol, words
 
 INLINE_ENTRIES = 6
@@ -25,15 +25,14 @@ class Symbols:
     def __init__(self, reserved: Iterable[str]) -> None:
         self.legend: dict[Math, Math] = {}
         self._reserved = set(reserved)
-        self._constants = Constants()
-        self._names: dict[int, tuple[cp.Expression, str]] = {}
+        self._names: dict[Identity, str] = {}
         self._given: set[str] = set()
         self._spare: dict[str, Iterator[str]] = {}
 
     def name(self, leaf: cp.Expression, letters: str = "") -> str:
         """Return a leaf's own name, numbered if another leaf has it, or one of the letters."""
-        leaf = self._constants.first(leaf)
-        if id(leaf) not in self._names:
+        key = Identity(leaf)
+        if key not in self._names:
             if is_literal(leaf):
                 letters = letters or ("cdghpqr" if leaf.ndim == 1 else "ABDFGMPQ")
                 name = self._unused(letters, spellings(letters))
@@ -41,8 +40,8 @@ class Symbols:
                 stem = name
                 name = self._unused(f"{stem}_", (f"{stem}_{k}" for k in count(2)))
             self._given.add(name)
-            self._names[id(leaf)] = leaf, name
-        return self._names[id(leaf)][1]
+            self._names[key] = name
+        return self._names[key]
 
     def leaf(self, leaf: cp.Expression) -> Math:
         """Print a variable, a parameter or a constant."""
