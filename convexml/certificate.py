@@ -96,7 +96,7 @@ class Certificate(PrintsAsTables, PickledByPublicName):
 
     @property
     def shortfall(self) -> tuple[bool, float]:
-        """A key that sorts certificates from best to worst: by verdict, then by gap or violation."""
+        """A key that sorts certificates from best to worst: by verdict, then by error."""
         total = abs(self.gap) + self.primal_feasibility
         return not self.optimal, math.inf if math.isnan(total) else total
 

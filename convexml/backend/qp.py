@@ -49,7 +49,7 @@ class QP:
 
     def gradient(self, x: Array, y: Array) -> Array:
         """Return the Lagrangian's gradient in x."""
-        return times(self.P, x) + self.q + times(self.At, y)
+        return np.asarray(times(self.P, x) + self.q + times(self.At, y))
 
     def excess(self, x: Array) -> Array:
         """Return Ax − b."""

@@ -15,22 +15,7 @@ from convexml.backend.qp import QP, times
 from convexml.backend.saddle import saddle_solver
 
 ROUNDING = 100 * EPS  # a relative KKT error that sums of a few hundred terms can reach
-_WEIGHTS = (
-    1e-2,
-    1e-3,
-    1e-4,
-    1e-5,
-    1e-6,
-    1e-7,
-    1e-8,
-    1e-9,
-    1e-10,
-    1e-11,
-    1e-12,
-    1e-13,
-    1e-14,
-    1e-14,
-)
+_WEIGHTS = (*np.logspace(-2, -14, 13), 1e-14)  # of the proximal terms, one for each step
 _POLISH_WEIGHT = 1e-11  # small enough that each correction gains several digits
 _CORRECTIONS = 8
 _NEWTON_STEPS = 200  # of one proximal step; the next one goes on from where it stopped
@@ -116,7 +101,7 @@ def _proximal_step(
         gradient = qp.gradient(x, z * active) + epsilon * (x - centre)
         dx, dy = saddle_solver(qp, active, epsilon, delta)(-gradient, np.zeros(z.size))
         dz = np.where(active, dy, times(qp.A, dx) / delta)
-        curvature = max(dx @ times(qp.P, dx), 0) + epsilon * dx @ dx
+        curvature = max(float(dx @ times(qp.P, dx)), 0) + epsilon * float(dx @ dx)
         length, crossed = _line_search(z, dz, active, qp.is_equality, curvature / delta)
         x, z = x + length * dx, z + length * dz
         active[crossed] = ~active[crossed]

@@ -32,7 +32,7 @@ def saddle_solver(
     """
     P, A, n = qp.P, qp.A, qp.q.size
     kept = active & ~qp.is_bound
-    size = n + np.count_nonzero(kept)
+    size = n + int(kept.sum())
     in_kept, in_bound = kept[A.row], (active & qp.is_bound)[A.row]
     bound, variable, a = A.row[in_bound], A.col[in_bound], A.data[in_bound]
 

@@ -107,7 +107,7 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
 
     def _binary(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         """Return the sample of a single program, leaving this estimator as it is."""
-        sample = clone(self)._sample(X, y, sample_weight)
+        sample: Sample = clone(self)._sample(X, y, sample_weight)
         if len(sample.positives) > 1:
             raise ValueError(
                 f"A program has two classes, and y has {len(sample.positives)}. Pass `y == label` "

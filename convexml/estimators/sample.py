@@ -113,4 +113,4 @@ class Sample:
         """Return y for one of the problems, on every row: ±1 in a classifier."""
         if self.classes is None:
             return self.y
-        return 2.0 * (self.y == problem + (self.classes.size == 2)) - 1
+        return np.asarray(2.0 * (self.y == problem + (self.classes.size == 2)) - 1)

@@ -58,7 +58,7 @@ class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
                 binary._keep(sample.one_against_rest(problem), [fit])
 
     def decision_function(self, X: Any) -> Array:
-        """Return each row's score: positive for `classes_[1]`, or one column a class if over two."""
+        """Return the scores: positive for `classes_[1]`, or a column a class if there are more."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 

@@ -1,8 +1,10 @@
 """Sums over the rows, which mention the weights only when there are some."""
 
+from typing import TypeAlias
+
 import cvxpy as cp
 
-Term = cp.Expression
+Term: TypeAlias = cp.Expression
 
 
 def total(losses: Term, s: Term | None) -> Term:

@@ -79,7 +79,7 @@ class Curvature:
         for rows in tiles(X, at_least=2 * X.shape[1]):
             weights = np.sqrt(self.h[rows, None])
             tile = np.hstack([weights[:, :ones], dense(X[rows]) * weights])
-            root = np.linalg.qr(np.vstack([root, tile]), mode="r")
+            root = np.asarray(np.linalg.qr(np.vstack([root, tile]), mode="r"))
         return root[ones:, ones:]
 
     def factor(self, lam: float) -> Factor:

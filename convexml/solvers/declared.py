@@ -48,7 +48,7 @@ def _solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
     if entries(risk) > MAX_ENTRIES:
         remedy = 'solver="auto"' if risk.sides is None else "fewer rows or columns"
         raise ValueError(
-            f'solver="{options.solver}" takes a program with up to {MAX_ENTRIES:,} entries of data, '
+            f'solver="{options.solver}" takes programs with up to {MAX_ENTRIES:,} entries of data, '
             f"and this one would have {entries(risk):,}. Use {remedy}."
         )
     if risk.loss.curvature is not None:
@@ -134,7 +134,7 @@ def _dual(risk: Risk, options: Options) -> Solution:
 
 
 def _centred(risk: Risk) -> tuple[Array, Array]:
-    """Return X less its mean, and that mean. Sparse X, or X without an intercept, stays as it is."""
+    """Return X less its mean, and that mean. Only dense X with an intercept is centred."""
     X = risk.features.X
     if sp.issparse(X) or not risk.design.intercept:
         return X, np.zeros(X.shape[1])

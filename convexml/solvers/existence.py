@@ -120,7 +120,7 @@ def _separates(risk: Risk, w: Array, b: float) -> bool:
 
 
 def _best_direction(risk: Risk) -> tuple[Array, float]:
-    """Maximize ΣZv subject to 0 ≤ Zv ≤ 1. The optimum is 0 if the classes overlap, else at least 1."""
+    """Maximize ΣZv subject to 0 ≤ Zv ≤ 1. The optimum is 0 if classes overlap, else 1 or more."""
     m, n = risk.y.size, risk.design.width
     if risk.sides is None and not sp.issparse(risk.features.X):
         Z, factor = _whitened(risk.features, risk.y)

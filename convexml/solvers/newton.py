@@ -58,7 +58,7 @@ def minimize(risk: Risk, step: Step, options: Options, start: Solution | None) -
             dw, db = target.w - point.w, target.b - point.b
             df = risk.scores(dw, db)
             gain = u @ df + risk.penalty.value(point.w) - risk.penalty.value(target.w)
-            noise = _ROUNDING * (value + abs(u) @ abs(f))
+            noise = _ROUNDING * (value + float(abs(u) @ abs(f)))
             # The first step must be whole, to land inside the side constraints.
             is_whole = abs(gain) <= noise or (risk.sides is not None and steps == 1)
             t = 1.0 if is_whole else _backtrack(risk, point.w, f, dw, df, value + noise, gain)
