@@ -1,6 +1,6 @@
 """Machine-learning models as convex programs, with readable duals and certified optima."""
 
-from convexml import kernels, programs
+from convexml import diagnostics, kernels, programs
 from convexml.certificate import Certificate, Residuals
 from convexml.duality import Dual, Formula, check_kkt, dualize, show, solve
 from convexml.errors import (
@@ -43,6 +43,7 @@ __all__ = [
     "UnboundedError",
     "check_gradient",
     "check_kkt",
+    "diagnostics",
     "dualize",
     "kernels",
     "path",

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexml.arrays import Array, Matrix
 from convexml.columns import column_statistics
+from convexml.estimators.atomic import atomic_fit
 from convexml.kernels import as_kernel
 from convexml.pickling import PickledByPublicName
 
@@ -81,6 +82,7 @@ class FeatureScaler(OneToOneFeatureMixin, _Transformer):  # type: ignore[misc]
         self.by = by
         self.center = center
 
+    @atomic_fit
     def fit(self, X: Any, y: Any = None) -> Self:
         """Measure each column of X. y is ignored."""
         if self.by not in ("std", "range"):
@@ -154,6 +156,7 @@ class Landmarks(ClassNamePrefixFeaturesOutMixin, _Transformer):  # type: ignore[
     def __init__(self, kernel: Any) -> None:
         self.kernel = kernel
 
+    @atomic_fit
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep the rows of X as the landmarks. y is ignored."""
         self.kernel_ = clone(as_kernel(self.kernel))

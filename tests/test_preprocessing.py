@@ -107,3 +107,12 @@ def test_pickles_name_the_public_class(transformer):
 def test_refusals_name_the_remedy(transformer, data, message):
     with pytest.raises(ValueError, match=message):
         transformer.fit_transform(data)
+
+
+@pytest.mark.parametrize("transformer", TRANSFORMERS, ids=repr)
+def test_a_failed_refit_leaves_the_earlier_fit(transformer):
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    fitted = clone(transformer).fit(frame)
+    with pytest.raises(ValueError, match="NaN"):
+        fitted.fit(pd.DataFrame({"other": [np.nan]}))
+    assert_array_equal(fitted.transform(frame), clone(transformer).fit_transform(frame))

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from convexml.arrays import Array, Matrix
+from convexml.estimators.atomic import atomic_fit
 from convexml.kernels.algebra import is_number
 from convexml.network import backpropagation
 from convexml.network.objective import Objective
@@ -103,6 +104,7 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @atomic_fit
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Minimize J from a random start. A row of weight s counts as s rows."""
         self._check_parameters()

@@ -185,3 +185,11 @@ def test_every_solver_converges_by_default(solver):
     model = cm.NeuralNetwork(solver=solver, random_state=0).fit(X, y)
     assert model.score(X, y) > 0.95
     assert model.gradient_norm_ < 0.1
+
+
+def test_a_failed_refit_leaves_the_earlier_fit():
+    model = network().fit(X, y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="one class"):
+        model.fit(X[:, :2], np.full(len(y), 7))
+    assert_array_equal(model.predict(X), before)
