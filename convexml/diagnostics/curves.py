@@ -194,7 +194,8 @@ def bias_variance(
     Parameters
     ----------
     model, train, validation, cost
-        As in `select`.
+        As in `select`, but "auto" is 0/1 error for every classifier: a penalized model can have a
+        high cross-entropy and still get every row right.
     target : float, optional
         The cost that a good model would reach. By default, a tenth of the training cost of the
         best constant prediction. No fit can tell noise from bias, so give it if the data are noisy.
@@ -207,13 +208,12 @@ def bias_variance(
     'high bias'
     """
     train, validation = as_part(train, "train"), as_part(validation, "validation")
-    measure = choose_cost(cost, [model])
+    measure = choose_cost("error" if cost == "auto" and is_classifier(model) else cost, [model])
     rule = "Rule: neither if validation ≤ target; otherwise the larger of bias and variance."
     if target is None:
         constant = DummyClassifier() if is_classifier(model) else DummyRegressor()
         target = TARGET_SHARE * _costs(constant, train, train, measure)[0]
-        rule += "\nThe target is a tenth of a constant prediction's cost. Noise above it counts as"
-        rule += " bias."
+        rule += "\nThe target is a tenth of a constant prediction's cost; more noise reads as bias."
     elif not is_number(target):
         raise ValueError(f"target must be None or a finite cost; got {target!r}.")
     costs = _costs(model, train, validation, measure)

@@ -7,6 +7,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import _safe_indexing, check_array, check_random_state, indexable
 
 from convexml.arrays import Array
+from convexml.estimators.sample import row_weights
+from convexml.estimators.targets import require_complete
 
 
 class Part(NamedTuple):
@@ -28,12 +30,11 @@ def as_part(given: Any, name: str) -> Part:
             f"{name} must be a pair (X, y) or a triple (X, y, sample_weight), as `split` returns."
         )
     X, y, s = indexable(*given, None)[:3]
+    require_complete(y)
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     if y.shape[1:] not in ((), (1,)):
         raise ValueError(f"y must have one target for each row; it has shape {y.shape}.")
-    if s is not None:
-        s = check_array(s, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight")
-    return Part(X, y.ravel(), s)
+    return Part(X, y.ravel(), row_weights(s, y.size))
 
 
 def split(

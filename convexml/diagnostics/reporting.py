@@ -29,7 +29,8 @@ class Report(Result):
         Calling a row positive where its score ≥ `threshold` gives `best_f1`, the highest F₁ on
         these rows. `threshold` is NaN if no row is positive.
     score : str
-        The method that gives the scores: "predict_proba", or else "decision_function".
+        What the score is: `predict_proba`, or else `decision_function`. Among many classes it is
+        the class's lead in that over the best other class, so `predict` has the threshold 0.
     positive : label
         The class that these figures are about. It is None in a report on many classes, whose
         figures are means over `by_class`, and whose `threshold` is NaN.
@@ -91,7 +92,12 @@ def report(
     error = float(zero_one_loss(y, predicted, sample_weight=s))
     score = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
     scores = np.asarray(getattr(model, score)(X))
-    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    if scores.ndim == 1:
+        scores = np.column_stack([-scores, scores])
+    elif len(classes) > 2:
+        second, first = np.sort(scores, axis=1)[:, -2:, None].swapaxes(0, 1)
+        scores = scores - np.where(scores == first, second, first)
+        score = f"its lead in {score} over the best other class"
 
     def against_the_rest(label: Any) -> Report:
         truth = y == label

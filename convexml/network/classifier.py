@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,17 +10,38 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexml.arrays import Array, Matrix
 from convexml.estimators.atomic import atomic_fit
-from convexml.kernels.algebra import is_number
+from convexml.estimators.sample import row_weights
+from convexml.estimators.settings import NON_NEGATIVE, POSITIVE, SHARED, Rule, one_of, require
+from convexml.estimators.targets import require_complete
 from convexml.network import backpropagation
 from convexml.network.objective import Objective
 from convexml.network.training import Plan, Run, descend, lbfgs
 from convexml.pickling import PickledByPublicName
 
 MAX_ITER = 5000
+
+
+def _is_count(value: Any) -> bool:
+    return value is not None and SHARED["max_iter"][0](value)
+
+
+_RULES: dict[str, Rule] = {
+    "hidden": (
+        lambda value: all(map(_is_count, np.array(value, dtype=object, ndmin=1))),
+        "a tuple of whole numbers above 0, such as (25,)",
+    ),
+    "lam": NON_NEGATIVE,
+    "solver": one_of(["lbfgs", "gd", "sgd"]),
+    "epsilon": SHARED["learning_rate"],
+    "batch_size": (_is_count, "a whole number above 0"),
+    "tol": POSITIVE,
+    "learning_rate": SHARED["learning_rate"],
+    "max_iter": SHARED["max_iter"],
+}
 
 
 class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -39,7 +59,8 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
     Parameters
     ----------
     hidden : sequence of int, default (25,)
-        The number of units in each hidden layer. With none, this is logistic regression.
+        The number of units in each hidden layer. With none, this is logistic regression. A network
+        of more than 20 million weights is refused.
     lam : float, default 1.0
         λ ≥ 0.
     solver : {"lbfgs", "gd", "sgd"}, default "lbfgs"
@@ -168,11 +189,11 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
 
     def _validated(self, X: Any, y: Any, weight: Any, reset: bool) -> tuple[Matrix, Array, Array]:
         """Return the rows of positive weight, their labels and their weights."""
+        require_complete(y)
         X, y = validate_data(self, X, y, reset=reset, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
-        s = _check_sample_weight(weight, X, dtype=np.float64, ensure_non_negative=True)
-        if not s.any():
-            raise ValueError("Every sample weight is zero; at least one must be positive.")
+        if (s := row_weights(weight, y.size)) is None:
+            s = np.ones(y.size)
         return (X, y, s) if s.all() else (X[s > 0], y[s > 0], s[s > 0])
 
     def _examples(self, X: Any, y: Any, weight: Any) -> tuple[Matrix, Array, Array]:
@@ -199,30 +220,8 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
         return weights
 
     def _check_parameters(self) -> None:
-        def count(value: Any) -> bool:
-            return isinstance(value, Integral) and positive(value)
-
-        def positive(value: Any) -> bool:
-            return is_number(value) and value > 0
-
-        layers = np.array(self.hidden, dtype=object, ndmin=1)
-        rate = self.learning_rate
-        for name, holds, what in [
-            (
-                "hidden",
-                all(map(count, layers)),
-                "a tuple of whole numbers from 1 up, such as (25,)",
-            ),
-            ("lam", is_number(self.lam) and self.lam >= 0, "a finite number ≥ 0"),
-            ("solver", self.solver in ("lbfgs", "gd", "sgd"), '"lbfgs", "gd" or "sgd"'),
-            ("epsilon", self.epsilon is None or positive(self.epsilon), "None or above 0"),
-            ("learning_rate", rate is None or positive(rate), "None or above 0"),
-            ("batch_size", count(self.batch_size), "a whole number from 1 up"),
-            ("tol", positive(self.tol), "a finite number above 0"),
-            ("max_iter", self.max_iter is None or count(self.max_iter), "None or a count from 1"),
-        ]:
-            if not holds:
-                raise ValueError(f"{name} must be {what}; got {getattr(self, name)!r}.")
+        for name, rule in _RULES.items():
+            require(self, name, rule)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

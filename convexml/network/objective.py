@@ -19,6 +19,9 @@ from convexml.network.backpropagation import cost_and_gradient
 TYPICAL_CURVATURE = 0.02
 """About the loss's second derivative in a hidden unit's z. It only affects the speed."""
 
+MAX_WEIGHTS = 20_000_000
+"""L-BFGS keeps about 30 vectors of this length: 5 GB."""
+
 
 class Objective:
     """The training cost of one architecture on rows X, 0/1 targets Y and positive weights s."""
@@ -29,6 +32,11 @@ class Objective:
         sizes = [X.shape[1], *hidden, Y.shape[1]]
         self._shapes = [(units, 1 + inputs) for inputs, units in pairwise(sizes)]
         self._ends = np.cumsum([units * columns for units, columns in self._shapes])
+        if self._ends[-1] > MAX_WEIGHTS:
+            raise ValueError(
+                f"Layers of {sizes} units have {self._ends[-1]:,} weights, and the limit is "
+                f"{MAX_WEIGHTS:,}. Use fewer hidden units or fewer features."
+            )
 
         columns = column_statistics(X, s)
         # Dense rows are centred once, so a large offset costs no digits. Sparse rows stay sparse.

@@ -79,3 +79,7 @@ def test_the_verdicts_on_two_rings(model, verdict):
     train, held, _ = split(*make_circles(100, noise=0.05, factor=0.5, random_state=0), 0)
     assert bias_variance(model, train, held).verdict == verdict
     assert bias_variance(model, train, held, target=1).verdict == "neither"
+
+
+def test_an_accurate_but_modest_classifier_is_not_called_biased():
+    assert bias_variance(cm.LogisticRegression(lam=0.3), SORTED, HELD).verdict == "neither"

@@ -57,7 +57,9 @@ def test_many_classes_are_reported_one_against_the_rest():
     assert measured.f1 == pytest.approx(f1_score(y, predicted, average="macro"))
     middle = measured.by_class[1]
     assert middle == report(model, X, y, positive=1)
-    called = model.predict_proba(X)[:, 1] >= middle.threshold
+    h = model.predict_proba(X)
+    called = h[:, 1] - h[:, [0, 2]].max(axis=1) >= middle.threshold
+    assert middle.best_f1 >= middle.f1
     assert f1_score(y == 1, called) == pytest.approx(middle.best_f1)
     assert measured._repr_html_().count("<tr>") == 5
 

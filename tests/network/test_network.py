@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -167,7 +168,7 @@ def test_pickles_name_the_public_class():
     ],
 )
 def test_a_bad_parameter_is_named(name, value):
-    with pytest.raises(ValueError, match=f"{name} must be"):
+    with pytest.raises(ValueError, match=f"needs {name} to be"):
         network(**{name: value}).fit(X, y)
 
 
@@ -193,3 +194,16 @@ def test_a_failed_refit_leaves_the_earlier_fit():
     with pytest.raises(ValueError, match="one class"):
         model.fit(X[:, :2], np.full(len(y), 7))
     assert_array_equal(model.predict(X), before)
+
+
+def test_an_oversized_network_is_refused():
+    with pytest.raises(ValueError, match="fewer hidden units"):
+        network(hidden=(10**6, 10**6)).fit(X, y)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+@pytest.mark.parametrize("hold", [list, pd.Series])
+def test_a_missing_label_is_named(hold, gap):
+    for use in (network().fit, cm.diagnostics.split):
+        with pytest.raises(ValueError, match=r"missing value.* row 2"):
+            use(X[:3], hold(["a", "b", gap]))
