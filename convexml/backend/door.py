@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import clarabel
 import cvxpy as cp
@@ -11,9 +11,12 @@ import osqp
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 
+from convexml.backend.conditioning import objective_unit, whitening
 from convexml.backend.engines import Answer, Status, run_clarabel, run_osqp
 from convexml.backend.qp import QP
 from convexml.backend.refine import refine
+
+Form = Literal["best", "conic", "whitened"]
 
 _OVERRULES = 1e-9  # a point with this KKT error refutes a claim that there is no optimum
 
@@ -31,22 +34,28 @@ def is_qp(problem: cp.Problem) -> bool:
     return bool(problem.is_qp())
 
 
-def run(problem: cp.Problem, solver: str, max_iter: int | None = None) -> Outcome:
+def run(
+    problem: cp.Problem, solver: str, max_iter: int | None = None, *, form: Form = "best"
+) -> Outcome:
     """Solve a convex problem with "osqp" or "clarabel", in silence.
 
     A QP is scaled first and refined afterwards, whichever solver starts it. If the status is
     "solved", values and multipliers are left on the problem. If it is "infeasible", the multipliers
     are the solver's Farkas ray. If it is "failed", the problem is untouched.
+
+    With `form="conic"` even a QP goes to Clarabel as a cone program, and is not refined. "whitened"
+    is the same after a change of basis, for data whose columns are nearly parallel.
     """
-    quadratic = is_qp(problem)
+    quadratic = form == "best" and is_qp(problem)
     with np.errstate(all="ignore"):  # overflow ends in a point that no certificate accepts
         data, chain, inverse = standard_form(problem, cp.OSQP if quadratic else cp.CLARABEL)
         if not isinstance(data, dict) or "dims" not in data:  # there are no variables
             problem.unpack(chain.invert(chain.solve_via_data(problem, data), inverse))
             return Outcome("solved" if problem.status == cp.OPTIMAL else "infeasible", 0)
-        answer, result = (
-            _solve_qp(data, solver, max_iter) if quadratic else _solve_conic(data, max_iter)
-        )
+        if quadratic:
+            answer, result = _solve_qp(data, solver, max_iter)
+        else:
+            answer, result = _solve_conic(data, max_iter, whiten=form == "whitened")
         if answer.status != "failed":
             problem.unpack(chain.invert(result, inverse))
     return Outcome(answer.status, answer.iterations)
@@ -111,11 +120,18 @@ def _solve_qp(data: dict[str, Any], solver: str, max_iter: int | None) -> tuple[
     return answer, SimpleNamespace(x=answer.x, y=answer.y, prim_inf_cert=answer.y, info=info)
 
 
-def _solve_conic(data: dict[str, Any], max_iter: int | None) -> tuple[Answer, Any]:
+def _solve_conic(data: dict[str, Any], max_iter: int | None, *, whiten: bool) -> tuple[Answer, Any]:
     """Return Clarabel's answer, and the same in the form of its result, which cvxpy reads."""
     q = data["c"]
     P = data.get("P", sp.csc_array((q.size, q.size)))
-    answer = run_clarabel(P, q, data["A"], data["b"], dims_to_solver_cones(data["dims"]), max_iter)
+    cones, A, unit = dims_to_solver_cones(data["dims"]), data["A"], objective_unit(P, q)
+    if whiten:
+        T = whitening(P / unit, A)
+        answer = run_clarabel(T.T @ P @ T / unit, T.T @ q / unit, A @ T, data["b"], cones, max_iter)
+        answer = replace(answer, x=T @ answer.x)
+    else:
+        answer = run_clarabel(P / unit, q / unit, A, data["b"], cones, max_iter)
+    answer = replace(answer, y=answer.y * unit)
     status = {"solved": "Solved", "infeasible": "PrimalInfeasible", "unbounded": "DualInfeasible"}
     return answer, SimpleNamespace(
         status=status.get(answer.status),

@@ -24,8 +24,8 @@ def certified_run(
 ) -> Run:
     """Leave the first certified answer on the problem, or else the nearest to being one."""
     answers, iterations = [], 0
-    for name in _solvers(problem, solver):
-        outcome = backend.run(problem, name, max_iter)
+    for name, form in _routes(problem, solver):
+        outcome = backend.run(problem, name, max_iter, form=form)
         iterations += outcome.iterations
         if outcome.status == "solved":
             certificate = _judge(problem, tol)
@@ -45,16 +45,17 @@ def shortfall(certificate: Certificate) -> float:
     return max(c.stationarity**2, c.primal_feasibility, c.dual_feasibility, c.complementarity)
 
 
-def _solvers(problem: cp.Problem, solver: str | None) -> list[str]:
-    able = ["osqp", "clarabel"] if backend.is_qp(problem) else ["clarabel"]
-    if solver is None:
-        return able
-    if solver not in able:
+def _routes(problem: cp.Problem, solver: str | None) -> list[tuple[str, backend.Form]]:
+    routes: list[tuple[str, backend.Form]] = [("clarabel", "best"), ("clarabel", "whitened")]
+    if backend.is_qp(problem):
+        routes.insert(0, ("osqp", "best"))
+    routes = [route for route in routes if solver in (None, route[0])]
+    if not routes:
         raise ValueError(
-            f"solver={solver!r} cannot solve this problem: OSQP takes only quadratic programs. "
-            f"Use {' or '.join(map(repr, able))}."
+            f"solver={solver!r} cannot solve this problem. "
+            "OSQP takes only quadratic programs; 'clarabel' takes any."
         )
-    return [solver]
+    return routes
 
 
 def _judge(problem: cp.Problem, tol: float) -> Certificate:

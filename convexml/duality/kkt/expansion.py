@@ -14,6 +14,7 @@ from convexml.duality.kkt.scales import Scales
 # A piece or a bound with less relative slack than this may carry a multiplier. Taking in too many
 # costs only time, since a multiplier on a slack piece is charged to complementarity.
 _NEAR = 1e-3
+_TOUCHING = 1e-6  # and so may one with this little slack in all, as solvers stop by absolute limits
 
 
 class Expansion:
@@ -39,7 +40,7 @@ class Expansion:
         self.height, pieces = lifted.c.size, lifted.pieces
         size = np.zeros(lifted.v.size)
         np.maximum.at(size, pieces.out, scales.rows[pieces.rows])
-        near = pieces.slack <= _NEAR * size[pieces.out]
+        near = pieces.slack <= _NEAR * (size + scales.peers)[pieces.out] + _TOUCHING
         at_kink = np.bincount(pieces.out[near], minlength=size.size)[pieces.out] > 1
         self._link_atoms(follows=near & ~at_kink)
         self._hide(kinks=near & at_kink)
@@ -67,7 +68,9 @@ class Expansion:
         hidden = [block for block in lifted.blocks if not block.has_multiplier]
         for block in filter(_is_plain, hidden):
             own = block.rows[0].ravel()
-            own = own[values[own] <= _NEAR * scales.rows[own]]
+            own = own[
+                values[own] <= _NEAR * (scales.rows[own] + np.median(values[own])) + _TOUCHING
+            ]
             rows.append(own)
             signs.append(np.ones(own.size))
             slack.append(np.maximum(values[own] - scales.noise[own], 0))

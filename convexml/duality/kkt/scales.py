@@ -16,6 +16,7 @@ _OBJECTIVE_FLOOR = 1e-2
 # Terms that cancel within a row count for this much. Counted in full, the large Xw and b that go
 # with uncentred data would hide any violation of a margin.
 _CANCELLED = 1e-4
+_RESIDUE = 1e-12  # of the largest row: a constant this small is what rounding left of a zero
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,9 @@ class Scales:
     objective : float
     rows, noise : array
         For each row, its size, and how much of its value may be rounding.
-    reach : array
-        For each column, how far away a better point is looked for.
+    reach, peers : array
+        For each column, how far away a better point is looked for, and the largest entry of the
+        variable or atom that it belongs to.
     magnitude : sparse array
         |A|.
     """
@@ -37,6 +39,7 @@ class Scales:
     rows: Array
     noise: Array
     reach: Array
+    peers: Array
     magnitude: Any
 
 
@@ -44,13 +47,15 @@ def scales_of(lifted: Lifted) -> Scales:
     """Measure a lifted problem. Every size scales with the objective and with each constraint."""
     magnitude, squares = abs(lifted.A), lifted.A.power(2)
     c, v = abs(lifted.c), abs(lifted.v)
-    natural = _natural_units(lifted, magnitude, squares)
-    unit = _carried_through_atoms(lifted, squares, np.fmin(natural, 1))
     terms = magnitude @ v
+    c[c < _RESIDUE * terms[1:].max(initial=0)] = 0
+    natural = _natural_units(lifted, c, magnitude, squares)
+    unit = _carried_through_atoms(lifted, squares, np.fmin(natural, 1))
 
-    largest = np.ones(v.size)
+    largest = np.zeros(v.size)
     np.maximum.at(largest, lifted.column_group, v)
-    loose = np.where(lifted.is_variable, np.fmin(natural, largest[lifted.column_group]), 0)
+    peers = largest[lifted.column_group]
+    loose = np.where(lifted.is_variable, np.fmin(natural, np.maximum(peers, 1)), 0)
     # A row that bounds an atom by a constant has that constant to go by.
     floor = np.sqrt(squares @ loose**2 + (c == 0) * (squares @ (unit * ~lifted.is_variable) ** 2))
     return Scales(
@@ -58,18 +63,19 @@ def scales_of(lifted: Lifted) -> Scales:
         rows=c + floor + _CANCELLED * terms + np.finfo(float).tiny,
         noise=_ROUNDING * (terms + c),
         reach=np.fmax(np.maximum(v, 1), natural * lifted.is_variable),
+        peers=peers,
         magnitude=magnitude,
     )
 
 
-def _natural_units(lifted: Lifted, magnitude: Any, squares: Any) -> Array:
+def _natural_units(lifted: Lifted, c: Array, magnitude: Any, squares: Any) -> Array:
     """Return the size at which each column matches the constants beside it; NaN if there are none.
 
     That is a least-squares fit within each expression, and the smallest over the expressions.
     """
     group, height = lifted.row_group, lifted.c.size
     by_group = sp.csr_array((np.sign(group) * 1.0, (group, np.arange(height))))  # not the objective
-    matched = ((by_group * abs(lifted.c)) @ magnitude).multiply((by_group @ squares).power(-1))
+    matched = ((by_group * c) @ magnitude).multiply((by_group @ squares).power(-1))
     matched = matched.tocoo()
     units = np.full(lifted.v.size, np.nan)
     np.fmin.at(units, matched.col, np.where(matched.data > 0, matched.data, np.nan))

@@ -157,7 +157,7 @@ def _descend(expansion: Expansion, price: Any) -> tuple[Array, Array]:
         made.append((restated(block.constraint, [rows(part) for part in places]), places))
     cost = expansion.gradient(z) @ step + price(step) / 2
     problem = cp.Problem(cp.Minimize(cost), [constraint for constraint, _ in made])
-    if backend.run(problem, "clarabel").status != "solved":
+    if backend.run(problem, "clarabel", form="conic").status != "solved":
         return z, np.zeros(step.size)
     for constraint, places in made:
         for multiplier, part in zip(constraint.dual_variables, places, strict=True):
