@@ -14,6 +14,7 @@ _ROUTES = {
     "clarabel": "declared:by_clarabel",
     "normal": "normal:solve",
     "newton": "newton:solve",
+    "interior": "interior:solve",
 }
 
 CLASSROOM = 200
@@ -41,4 +42,6 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return ["osqp", "clarabel"]
     if risk.is_smooth:
         return ["normal" if risk.loss is SQUARED else "newton"]
+    if risk.loss.curvature is None and not risk.has_kernel:
+        return ["interior"]
     return ["osqp", "clarabel"]
