@@ -109,7 +109,9 @@ def subexpressions(roots: Iterable[cp.Expression]) -> Iterator[cp.Expression]:
             yield node
         elif id(node) not in seen:
             seen.add(id(node))
-            stack += [(node, True), *((arg, False) for arg in reversed(node.args))]
+            # The problem inside `partial_optimize` holds its constraints in a list.
+            args = [a for arg in node.args for a in (arg if isinstance(arg, list) else [arg])]
+            stack += [(node, True), *((arg, False) for arg in reversed(args))]
 
 
 def _require_real_numbers(part: cp.Objective | cp.Constraint, place: str) -> None:

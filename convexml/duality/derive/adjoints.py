@@ -25,6 +25,7 @@ from convexml.duality.derive.operations import (
 from convexml.duality.display.atoms import function_name, key_of
 from convexml.duality.display.notation import Key, Notation, written_as
 from convexml.duality.display.patterns import Difference, Identity, summands, unbroadcast
+from convexml.duality.display.typeset import Binding, subscript
 
 Shares = Iterator[tuple[cp.Expression, Form]]
 """Arguments, each with the weight that falls on it."""
@@ -110,14 +111,25 @@ def _divide(node: cp.Expression, u: Form) -> Shares:
 def _index(node: cp.Expression, u: Form) -> Shares:
     z = node.args[0]
     entries = Entries(z.shape, key_of(node).key)
-    meaning = Notation("place(u, [k])", r"\mathrm{place}(u, [k])"), "zeros, with u added at [k]"
 
     def place(v: cp.Expression) -> cp.Expression:
-        latex, parts = r"\mathrm{place}\!\left(#1, [#2]\right)", (v, Key(entries.key))
-        notation = Notation("place(#1, [#2])", latex, parts, legend=meaning)
-        return _flat_product(_placing(entries, z.size), v, z.shape, notation)
+        notation = _unit_vector if z.ndim == 1 and entries.shape == () else _placed
+        return _flat_product(_placing(entries, z.size), v, z.shape, notation(v, entries))
 
     yield z, reshaped(u, entries.shape).mapped("place", z.shape, place, entries)
+
+
+def _unit_vector(v: cp.Expression, entries: Entries) -> Notation:
+    index = entries.positions[0]
+    meaning = Notation("eᵢ", "e_i"), "the unit vector of entry i"
+    unit = Notation(f"e{subscript(index)}", f"e_{{{index}}}", legend=meaning)
+    return Notation("#1", "#1", (v * written_as(cp.Variable(1), unit),), Binding.PRODUCT)
+
+
+def _placed(v: cp.Expression, entries: Entries) -> Notation:
+    meaning = Notation("place(u, [k])", r"\mathrm{place}(u, [k])"), "zeros, with u added at [k]"
+    latex = r"\mathrm{place}\!\left(#1, [#2]\right)"
+    return Notation("place(#1, [#2])", latex, (v, Key(entries.key)), legend=meaning)
 
 
 def _placing(entries: Entries, size: int) -> Any:

@@ -7,12 +7,21 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import PSD, SOC, Equality, Inequality, NonNeg, NonPos, Zero
 
+from convexml.arrays import Array
 from convexml.duality.derive.entry import MATRIX, Part
 from convexml.duality.derive.forms import Form
 from convexml.duality.derive.operations import repeated_to
 from convexml.duality.derive.writing import nonnegative, written
 from convexml.duality.display import show
-from convexml.duality.display.patterns import dense, literal_number, unbroadcast, unreshaped
+from convexml.duality.display.notation import written_as
+from convexml.duality.display.patterns import (
+    dense,
+    is_literal,
+    literal_number,
+    unbroadcast,
+    unreshaped,
+)
+from convexml.duality.display.symbols import INLINE_ENTRIES
 
 _OF_INEQUALITIES = ("lambda", "mu", "kappa", "tau")
 _OF_EQUALITIES = ("nu", "eta", "zeta")
@@ -76,7 +85,16 @@ def _excess(constraint: cp.Constraint) -> tuple[int, cp.Expression]:
     if not bounded.any():
         return 1, cp.Constant(np.zeros(0))
     if not bounded.all():  # an entry without a bound needs no multiplier
-        low, high = (repeated_to(side, bounded.shape)[bounded] for side in (low, high))
+        low, high = (_bounded_part(side, bounded) for side in (low, high))
     if literal_number(unbroadcast(low)) == 0 and high.size >= low.size:
         return -1, high
     return 1, low - high
+
+
+def _bounded_part(side: cp.Expression, bounded: Array) -> cp.Expression:
+    """Pick the entries that have a bound; from data, as new data that holds nothing infinite."""
+    part = repeated_to(side, bounded.shape)[bounded]
+    if side.variables() or side.parameters():
+        return part
+    finite = cp.Constant(dense(part.value))
+    return finite if is_literal(side) and side.size <= INLINE_ENTRIES else written_as(finite, part)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
+from cvxpy.utilities.solver_context import SolverInfo
 
 from convexml.duality.derive.entry import Part, times
 from convexml.duality.derive.forms import Form
@@ -12,6 +13,8 @@ from convexml.duality.derive.operations import total
 from convexml.duality.derive.writing import written
 from convexml.duality.display.atoms import function_name
 from convexml.duality.display.notation import Notation, folded_into, written_as
+
+_CONES = frozenset({cp.Zero, cp.NonNeg, cp.SOC, cp.ExpCone, cp.PSD})
 
 
 class ConicForm(NamedTuple):
@@ -30,12 +33,20 @@ def conic_form(node: cp.Expression) -> ConicForm:
             f"The atom {function_name(node)} has no conic form in cvxpy, so its dual is not known. "
             "Write it with other atoms."
         )
-    args = [arg if arg.is_constant() else cp.Variable(arg.shape) for arg in node.args]
+    args = [arg if arg.is_constant() else _like(arg, node) for arg in node.args]
     points = [arg for arg in args if not arg.is_constant()]
     for k, point in enumerate(points, start=1):
         written_as(point, Notation(f"z{k}", f"z_{{{k}}}") if points[1:] else Notation("z", "z"))
-    value, cones = CANON_METHODS[type(node)](node, args)
-    return ConicForm(node.copy(args), points, value, list(cones))
+    atom = node.copy(args)  # some conic forms read the atom's own arguments
+    value, cones = CANON_METHODS[type(node)](atom, args, SolverInfo(supported_constraints=_CONES))
+    return ConicForm(atom, points, value, list(cones))
+
+
+def _like(argument: cp.Expression, node: cp.Expression) -> cp.Variable:
+    """Return a variable for an argument, with the attributes that some atoms insist on."""
+    is_scale = function_name(node) == "perspective" and argument is node.args[0]
+    is_symmetric = argument.ndim == 2 and argument.size > 1 and argument.is_symmetric()
+    return cp.Variable(argument.shape, symmetric=is_symmetric, nonneg=is_scale)
 
 
 def as_conjugate(

@@ -41,7 +41,7 @@ class Dual:
     primal feasibility  x ≥ 3     (mu)
     dual feasibility    mu ≥ 0
     complementarity     mu (3 - x) = 0
-    >>> print(round(dual.problem.solve(), 6), dual.recover()["x"].round(6))
+    >>> print(cm.solve(dual.problem).primal, dual.recover()["x"])
     4.5 3.0
     """
 

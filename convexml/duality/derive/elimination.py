@@ -36,15 +36,15 @@ class Solved(NamedTuple):
 
 def eliminate(
     lagrangian: Lagrangian, equations: list[Equation]
-) -> tuple[list[Solved], list[Equation]]:
-    """Return the equations that were solved for a variable, and those that remain."""
+) -> list[tuple[Equation, Solved | None]]:
+    """Return the equations, some of them split, each with its solution if it has one."""
     owners = {Identity(u): block for block in lagrangian.blocks for u in block.variables}
     weights = {base for block in lagrangian.blocks for base in block.weight.bases}
     priced = lagrangian.offset.bases
     uses = Counter(term.base for equation in equations for term in equation.form.terms)
 
     def solved(equation: Equation) -> Solved | None:
-        found = []
+        options = []
         for term in equation.form:
             base = term.lead.base
             if base is None or uses[base] > 1 or not _is_bare(term, equation):
@@ -56,20 +56,18 @@ def eliminate(
             rest = (term - equation.form) * (1 / term.terms[term.lead])
             definition = rest.with_factors(term.lead.factors, -1)
             if is_wanted or is_positive(definition):
-                found.append(Solved(equation, block, base.node, definition, base in weights))
-        return min(found, key=lambda s: (not s.block.is_atom, s.block.slope is None), default=None)
+                options.append(Solved(equation, block, base.node, definition, base in weights))
+        return min(
+            options, key=lambda s: (not s.block.is_atom, s.block.slope is None), default=None
+        )
 
-    done, remaining = [], []
+    found = []
     for whole in equations:
         pieces = [whole] if solved(whole) else _split(whole)
         uses.subtract(term.base for term in whole.form.terms)
         uses.update(term.base for equation in pieces for term in equation.form.terms)
-        for equation in pieces:
-            if solution := solved(equation):
-                done.append(solution)
-            elif equation.form.terms:
-                remaining.append(equation)
-    return done, remaining
+        found += [(equation, solved(equation)) for equation in pieces if equation.form.terms]
+    return found
 
 
 def _is_bare(term: Form, equation: Equation) -> bool:

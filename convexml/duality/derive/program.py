@@ -56,11 +56,12 @@ class Program:
             primal.objective.expr, broadcast(ONE * self.sense, primal.objective.expr.shape)
         )
         lagrangian.constrain(primal.constraints)
-        self.equations = lagrangian.stationarity()
+        equations = lagrangian.stationarity()
 
-        self.solved, self.remaining = (
-            eliminate(lagrangian, self.equations) if simplify else ([], self.equations)
-        )
+        steps = eliminate(lagrangian, equations) if simplify else [(e, None) for e in equations]
+        self.equations = [equation for equation, _ in steps]
+        self.solved = [solution for _, solution in steps if solution]
+        self.remaining = [equation for equation, solution in steps if not solution]
         self.definitions = {Identity(s.variable): s.definition for s in self.solved}
         self._name_variables()
 

@@ -61,18 +61,11 @@ def quadratic_form(node: cp.Expression, s: Form) -> Entry:
     """Choose among three identities for s·zᵀQz, by what Q and s allow."""
     Q = node.args[1]
     is_small = Q.shape[0] <= _LARGEST_INVERSE[sparse.issparse(Q.value)]
-    if not Q.parameters() and (not s.is_constant or (is_small and is_positive(s))):
+    if is_small and not Q.parameters() and (is_positive(s) or not s.is_constant):
         spectrum, basis = np.linalg.eigh(dense(Q.value))
         if spectrum[0] * _WORST_CONDITION > spectrum[-1]:
             return _by_inverse(Q, (basis / np.sqrt(spectrum)).T)
-        if not s.is_constant:
-            return _by_root(Q, (basis * np.sqrt(spectrum.clip(0))) @ basis.T)
-    if not s.is_constant:
-        raise ValueError(
-            f"The dual of this quad_form needs a square root of {Q.parameters()[0].name()}, which "
-            "is a parameter. Make a factor F the parameter instead, and write sum_squares(F @ x)."
-        )
-    return _by_itself(Q)
+    return _by_itself(Q) if s.is_constant else _by_root(Q)
 
 
 def _by_inverse(Q: cp.Expression, whitening: Any) -> Entry:
@@ -91,9 +84,15 @@ def _by_inverse(Q: cp.Expression, whitening: Any) -> Entry:
     return Entry(h, slope=lambda z: product(Q, Form.of(z), transpose=False) * 2)
 
 
-def _by_root(Q: cp.Expression, root: Any) -> Entry:
+def _by_root(Q: cp.Expression) -> Entry:
     """zᵀQz = ‖Rz‖² with R = Q^½, so h = ‖u‖²/4s and Ru multiplies z."""
-    R = written_as(cp.Constant(root), Notation("@1^½", "@1^{1/2}", (Q,), Binding.POWER))
+
+    def root() -> Any:
+        spectrum, basis = np.linalg.eigh(dense(Q.value))
+        return (basis * np.sqrt(spectrum.clip(0))) @ basis.T
+
+    R = cp.CallbackParam(root, Q.shape) if Q.parameters() else cp.Constant(root())
+    written_as(R, Notation("@1^½", "@1^{1/2}", (Q,), Binding.POWER))
     return Entry(
         _square,
         slope=lambda z: product(R, Form.of(z), transpose=False) * 2,

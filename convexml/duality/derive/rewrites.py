@@ -99,6 +99,8 @@ def _quad_over_lin(node: Any) -> cp.Expression | None:
 
 def _quad_form(node: cp.Expression) -> cp.Expression | None:
     z, matrix = node.args
+    if not matrix.parameters() and not abs(matrix.value).sum():  # cvxpy takes this one as affine
+        return cp.Constant(0.0) * cp.sum(z)
     if not node.is_atom_convex():
         return -cp.QuadForm(z, cp.psd_wrap(-matrix))
     return None if z.ndim == 1 else cp.QuadForm(cp.vec(z, "F"), matrix)

@@ -1,6 +1,5 @@
 """The argument from primal to dual, as rows of a formula."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -15,7 +14,7 @@ from convexml.duality.derive.writing import equal, equality, written
 from convexml.duality.display import constraints
 from convexml.duality.display.formula import Page, Row, headed
 from convexml.duality.display.notation import Notation, written_as
-from convexml.duality.display.patterns import Identity
+from convexml.duality.display.patterns import Identity, is_square
 from convexml.duality.display.typeset import Binding, fill, listed
 
 
@@ -32,9 +31,15 @@ def conditions(program: Program, page: Page) -> list[Row]:
     blocks = _multipliers(program)
     domains = [c for block in blocks for c in block.part({}).constraints]
     slack = [block for block in blocks if not isinstance(block.source, Equality | Zero)]
+    solved = {step.block for step in program.solved}
+    inlined = [
+        block
+        for block in _atoms(program, [])
+        if block.slope and (block in solved or isinstance(block.shares[0][0], cp.Variable))
+    ]
     return [
-        *_stationarity(program, page),
-        *page.block("with", map(_link, _named_atoms(program))),
+        *_stationarity(program, page, inlined),
+        *page.block("with", map(_link, _atoms(program, inlined))),
         *page.block("primal feasibility", [block.source for block in blocks]),
         *page.block("dual feasibility", domains),
         *page.block("complementarity", map(_complementarity, slack)),
@@ -43,12 +48,14 @@ def conditions(program: Program, page: Page) -> list[Row]:
 
 def derivation(program: Program, page: Page) -> list[Row]:
     """Print the Lagrangian, the conjugates, stationarity, the eliminations and the dual."""
-    inlined = _slopes(program)
-    eliminated = [s for s in program.solved if Identity(s.variable) not in inlined]
+    # Nobody takes the conjugate of ½‖w‖² on a blackboard: its gradient is w.
+    quadratic = (s.block for s in program.solved if s.block.slope)
+    inlined = [b for b in quadratic if is_square(b.source) or isinstance(b.source, cp.QuadForm)]
+    eliminated = [step for step in program.solved if step.block not in inlined]
     return [
         *headed("Lagrangian", [row[1:] for row in lagrangian(program, page)]),
-        *page.block("conjugates", [_conjugate(page, block) for block in _named_atoms(program)]),
-        *_stationarity(program, page),
+        *page.block("conjugates", [_conjugate(page, block) for block in _atoms(program, inlined)]),
+        *_stationarity(program, page, inlined),
         *page.block("eliminate", [equal(s.variable, written(s.definition)) for s in eliminated]),
         *page.program(program.problem),
     ]
@@ -58,23 +65,19 @@ def _multipliers(program: Program) -> list[Block]:
     return [block for block in program.lagrangian.blocks if not block.is_atom]
 
 
-def _slopes(program: Program) -> dict[Identity, Form]:
-    """Return the gradients that print in place of their variables, as w does for ½‖w‖²."""
-    steps = (s for s in program.solved if s.block.slope is not None)
-    return {Identity(s.variable): s.block.slope() for s in steps if s.block.slope}
+def _atoms(program: Program, inlined: list[Block]) -> list[Block]:
+    return [b for b in program.lagrangian.blocks if b.is_atom and b not in inlined]
 
 
-def _named_atoms(program: Program) -> Iterator[Block]:
-    inlined = _slopes(program)
-    atoms = (block for block in program.lagrangian.blocks if block.is_atom)
-    return (block for block in atoms if Identity(block.variables[0]) not in inlined)
-
-
-def _stationarity(program: Program, page: Page) -> list[Row]:
-    slopes = _slopes(program)
+def _stationarity(program: Program, page: Page, inlined: list[Block]) -> list[Row]:
+    """Print the equations, with some atoms' gradients in place of their variables."""
+    slopes = {Identity(block.variables[0]): block.slope() for block in inlined if block.slope}
     lines = [
-        (page.write(equality(substituted(form, slopes))[1]), fill("(#1)", "(#1)", page.write(x)))
-        for x, form, _ in program.equations
+        (
+            page.write(equality(substituted(form, slopes))[1]),
+            fill("(#1)", "(#1)", page.write(x if entries is None else x[entries.key])),
+        )
+        for x, form, entries in program.equations
     ]
     return headed("stationarity", lines)
 

@@ -78,12 +78,15 @@ def _groups(form: Form) -> list[Form]:
     """Gather Xᵀa − Xᵀb into Xᵀ(a − b). Constants go last, and a plus sign first."""
     alike = defaultdict(list)
     for term in form:
-        base = term.lead.base
-        is_plain = base is None or (base.node.is_affine() and notation_of(base.node) is None)
-        alike[term.outer if term.kind and is_plain else term.lead].append(term)
-    groups = sorted((Form.sum(form.shape, g) for g in alike.values()), key=lambda g: g.is_constant)
+        alike[term.outer if term.kind and _is_linear(term) else term.lead].append(term)
+    groups = [Form.sum(form.shape, terms) for terms in alike.values()]
+    groups.sort(key=lambda group: (group.is_constant, not _is_linear(group)))
     first = next((k for k, group in enumerate(groups) if not group.is_negative), 0)
     return groups[first : first + 1] + groups[:first] + groups[first + 1 :]
+
+
+def _is_linear(form: Form) -> bool:
+    return all(base.node.is_affine() and notation_of(base.node) is None for base in form.bases)
 
 
 def _product(group: Form) -> cp.Expression:

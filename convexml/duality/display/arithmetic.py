@@ -33,6 +33,9 @@ def operands(nodes: Sequence[cp.Expression]) -> list[cp.Expression]:
     def smallest(node: cp.Expression) -> cp.Expression:
         if notation_of(node) is not None:
             return node
+        if isinstance(node, NegExpression):
+            bare = smallest(node.args[0])
+            return node if bare is node.args[0] else -bare
         node = unbroadcast(node)
         filler = literal_number(node) if node.shape else None
         return node if filler is None else cp.Constant(filler)

@@ -120,17 +120,24 @@ def _sum(write: Write, node: cp.Expression) -> Math:
     if plain and is_square(inside):
         return write(cp.sum_squares(inside.args[0]))
     if plain and isinstance(inside, cp.multiply) and inside.ndim > 1:
-        factors = operands(inside.args)
-        if factors[0].shape == factors[1].shape:
-            return fill("⟨#1, #2⟩", r"\left\langle #1, #2\right\rangle", *map(write, factors))
+        left, right = operands(inside.args)
+        if left.shape == right.shape and isinstance(right, cp.transpose) and right.ndim == 2:
+            return call("trace", beside(write(left), write(right.T)))  # as cvxpy writes trace(A B)
+        if left.shape == right.shape:
+            return fill("⟨#1, #2⟩", r"\left\langle #1, #2\right\rangle", write(left), write(right))
     return as_call(write, node)
+
+
+def _swaps(node: cp.Expression) -> bool:
+    """Tell whether a transposition reverses the axes."""
+    return node.axes is None or [k % node.ndim for k in node.axes] == [1, 0]
 
 
 def _transpose(write: Write, node: cp.Expression) -> Math:
     inside = node.args[0]
-    if node.axes is not None and [k % node.ndim for k in node.axes] != [1, 0]:
+    if not _swaps(node):
         return call("transpose", write(inside), words(f"axes={tuple(node.axes)}"))
-    if isinstance(inside, cp.transpose) and inside.axes is None and notation_of(inside) is None:
+    if isinstance(inside, cp.transpose) and _swaps(inside) and notation_of(inside) is None:
         return write(inside.args[0])
     return transposed(write(inside))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.constraints import PSD, SOC, Equality, Inequality, NonNeg, NonPos, Zero
 
 from convexml.duality.display.arithmetic import Write, operands
@@ -46,9 +47,9 @@ def constraint(write: Write, node: cp.Constraint) -> Math:
     return as_call(write, node)
 
 
-def _interest(side: cp.Expression) -> tuple[bool, int]:
+def _interest(side: cp.Expression) -> tuple[bool, int, bool]:
     """Rank the sides of an inequality: cvxpy forgets which one was written first."""
-    return not side.is_affine(), len(side.variables())
+    return not side.is_affine(), len(side.variables()), MulExpression in side.atoms()
 
 
 def attributes(variable: cp.Variable) -> Iterator[Any]:
