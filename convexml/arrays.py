@@ -16,6 +16,7 @@ Matrix: TypeAlias = Any
 EPS = float(np.finfo(np.float64).eps)
 
 _NUMBERS_IN_A_TILE = 2**17  # 1 MB, which stays in a core's cache
+_RUN = 10_000  # a formula's temporaries stay in cache, and OpenBLAS starts no threads for a dot
 
 
 def dense(X: Matrix) -> Array:
@@ -32,6 +33,11 @@ def tiles(X: Matrix, at_least: int = 1) -> Iterator[slice]:
     """Yield runs of rows of X that are small enough to copy, and to hold dense."""
     step = max(_NUMBERS_IN_A_TILE // max(X.shape[1], 1), at_least)
     return (slice(start, start + step) for start in range(0, X.shape[0], step))
+
+
+def runs(size: int) -> Iterator[slice]:
+    """Yield the runs in which elementwise formulas are evaluated on a long vector."""
+    return (slice(start, start + _RUN) for start in range(0, size, _RUN))
 
 
 def power_of_two(size: Any) -> Any:

@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from convexml.arrays import Array, Matrix
 from convexml.duality import dualize
@@ -17,6 +17,7 @@ from convexml.estimators.atomic import atomic_fit
 from convexml.estimators.declaration import declare
 from convexml.estimators.fits import Fit, intercept_parts
 from convexml.estimators.sample import Sample, canonical, row_weights
+from convexml.estimators.validation import new_rows, require_finite, training_data
 from convexml.kernels import Linear, as_kernel, expand
 from convexml.pickling import PickledByPublicName
 from convexml.risk import Solution
@@ -94,7 +95,7 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
     def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         """Validate the parameters and the data, and note the columns on this estimator."""
         self._check_parameters()
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        X, y = training_data(self, X, y)
         s, kernel = row_weights(sample_weight, y.size), self._kernel
         y, classes = self._encode(y, s)
         if isinstance(kernel, str) and X.shape[0] != X.shape[1]:
@@ -161,8 +162,15 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> Array:
         """Return the scores of new rows, a column for each problem."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        return self._scores_of(canonical(X))
+        X = canonical(new_rows(self, X))
+        if self._fitted_kernel is None and np.all(self.coef_):
+            # Every entry of X reaches a score, so finite scores save a pass over it.
+            with np.errstate(invalid="ignore"):
+                scores = self._scores_of(X)
+            if np.isfinite(scores).all():
+                return scores
+        require_finite(self, X)
+        return self._scores_of(X)
 
     def _scores_of(self, X: Matrix) -> Array:
         kernel, b = self._fitted_kernel, np.ravel(self.intercept_)
@@ -177,7 +185,9 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         if self._shift.any():
             rows = zip(b, self._remainder, W, strict=True)
             b = np.array([moved([high, low], self._shift, w) for high, low, w in rows])
-        return np.asarray(shifted(X, self._shift) @ W.T + b)
+        scores: Array = shifted(X, self._shift) @ W.T
+        scores += b
+        return scores
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "certificate_")

@@ -113,4 +113,5 @@ class Sample:
         """Return y for one of the problems, on every row: ±1 in a classifier."""
         if self.classes is None:
             return self.y
-        return np.asarray(2.0 * (self.y == problem + (self.classes.size == 2)) - 1)
+        positive = self.y == problem + (self.classes.size == 2)
+        return np.array(2 * positive.view(np.int8) - 1, dtype=float)

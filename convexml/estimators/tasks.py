@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import check_array
-from sklearn.utils.multiclass import check_classification_targets
 
 from convexml.arrays import Array
 from convexml.estimators.base import Model
 from convexml.estimators.fits import Fit
 from convexml.estimators.sample import Sample
+from convexml.estimators.validation import class_codes
 
 
 class Regressor(RegressorMixin, Model):  # type: ignore[misc]
@@ -37,15 +37,16 @@ class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
     n_jobs: int | None = None
 
     def _encode(self, y: Array, s: Array | None) -> tuple[Array, Array]:
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        present = np.bincount(codes, s) > 0
+        classes, codes = class_codes(y)
+        present = np.full(classes.size, True) if s is None or s.all() else np.bincount(codes, s) > 0
         if present.sum() < 2:
             where = "y" if present.all() else "the rows of positive sample_weight"
             raise ValueError(
                 f"A classifier needs at least two classes, but there is only one class in {where}: "
                 f"{classes[present].tolist()[0]!r}."
             )
+        if present.all():
+            return codes, classes
         return np.where(present, np.cumsum(present) - 1, -1)[codes], classes[present]
 
     def _keep(self, sample: Sample, fits: list[Fit]) -> None:
@@ -66,7 +67,7 @@ class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
         """Return the class with the highest score."""
         scores = self._scores(X)
         codes = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(int)
-        return np.asarray(self.classes_[codes])
+        return np.asarray(self.classes_.take(codes))
 
     def _targets(self, y: Array) -> Array:
         matches = y[:, None] == self.classes_

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexml.arrays import EPS, Array
+from convexml.arrays import EPS, Array, runs
 from convexml.risk.curvature import Curvature, is_factorable
 from convexml.risk.model import Risk, Solution
 from convexml.risk.penalties import soft_threshold
@@ -34,23 +34,32 @@ def repaired(risk: Risk, u: Array, nu: Array | None) -> DualPoint:
         nu = np.where(sides.is_equality, nu, np.maximum(nu, 0))
         wanted = float(nu @ sides.a)
     if risk.loss.limit is not None:
-        u = risk.y * np.clip(risk.y * u, 0, risk.upper)
-    excess = u.sum() - wanted if risk.design.intercept else 0.0
-    if abs(excess) > ROUNDING * (abs(u).sum() + abs(wanted)):
+        u = _clipped(risk, u)
+    excess = float(u.sum() - wanted) if risk.design.intercept else 0.0
+    if abs(excess) > ROUNDING * (sum(abs(u[rows]).sum() for rows in runs(u.size)) + abs(wanted)):
         # Shrinking the heavier class keeps a margin loss's multipliers within their limits.
-        room = risk.c if risk.loss.limit is None else np.maximum(np.sign(excess) * u, 0)
-        if risk.loss.limit is not None and abs(excess) >= room.sum():
+        room = risk.c if risk.loss.limit is None else u * (u > 0 if excess > 0 else u < 0)
+        space = room.sum()
+        if risk.loss.limit is not None and abs(excess) >= abs(space):
             u, nu = 0 * u, None
         else:
-            u = u - excess / room.sum() * room
+            u = u - excess / space * room
     return DualPoint(u, nu, *risk.pull(u, nu))
+
+
+def _clipped(risk: Risk, u: Array) -> Array:
+    """Return u with each α = y·u within its limits: u itself, if they all are."""
+    alphas = ((risk.y[rows] * u[rows], risk.upper[rows]) for rows in runs(u.size))
+    if all(alpha.min() >= 0 and (alpha <= upper).all() for alpha, upper in alphas):
+        return u
+    return np.asarray(risk.y * np.clip(risk.y * u, 0, risk.upper))
 
 
 def dual_value(risk: Risk, point: DualPoint, b: float) -> float:
     """Return D, with the multipliers scaled down until the penalty's conjugate is finite."""
     t = risk.penalty.reach(point.r)
-    a = point.u / risk.c
-    value = float(risk.c @ risk.loss.dual(a if t == 1 else t * a, risk.y))
+    u = point.u if t == 1 else t * point.u
+    value = risk.total(lambda rows: risk.loss.dual(u[rows] / risk.c[rows], risk.y[rows]))
     if risk.sides is not None and point.nu is not None:
         value -= t * float(point.nu @ risk.sides.h)
     return value - risk.penalty.conjugate(point.r) - t * abs(b * point.r_b)

@@ -6,13 +6,14 @@
 In a classifier, u = y∘α.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from convexml.arrays import Array
+from convexml.arrays import Array, runs
 from convexml.risk.curvature import Curvature
 from convexml.risk.design import Design, Features, Kernelized
 from convexml.risk.losses import SQUARED, Loss
@@ -108,7 +109,7 @@ class Risk:
     def upper(self) -> Array:
         """The bound on each α of a margin loss: ∞ for the hard margin."""
         assert self.loss.limit is not None
-        return self.c * self.loss.limit
+        return self.c if self.loss.limit == 1 else self.c * self.loss.limit
 
     @cached_property
     def floor(self) -> float:
@@ -116,7 +117,7 @@ class Risk:
         if self.loss is not SQUARED:
             return 0.0
         mean = self.c @ self.y / self.c.sum() if self.design.intercept else 0.0
-        return _EXACT_FIT * float(self.c @ self.loss.value(mean, self.y))
+        return _EXACT_FIT * self.total(lambda rows: self.loss.value(mean, self.y[rows]))
 
     def origin(self) -> Solution:
         return Solution(np.zeros(self.design.width), 0.0)
@@ -124,13 +125,21 @@ class Risk:
     def scores(self, w: Array, b: float) -> Array:
         return self.design.scores(w) + b
 
+    def total(self, term: Callable[[slice], Array]) -> float:
+        """Return Σ cᵢ·termᵢ, with the terms evaluated on one run of rows at a time."""
+        return float(sum(self.c[rows] @ term(rows) for rows in runs(self.y.size)))
+
     def objective(self, w: Array, f: Array) -> float:
         """Return P, given the scores f."""
-        return float(self.c @ self.loss.value(f, self.y)) + self.penalty.value(w)
+        loss = self.total(lambda rows: self.loss.value(f[rows], self.y[rows]))
+        return loss + self.penalty.value(w)
 
     def multipliers(self, f: Array) -> Array:
         """Return the u = −cℓ′(f) that belongs to these scores."""
-        return np.asarray(-self.c * self.loss.slope(f, self.y))
+        u = np.empty(self.y.size)
+        for rows in runs(u.size):
+            np.multiply(self.c[rows], -self.loss.slope(f[rows], self.y[rows]), out=u[rows])
+        return u
 
     def pull(self, u: Array, nu: Array | None) -> tuple[Array, float]:
         """Return Xᵀu − Aᵀν and Σu − aᵀν, the forces on w and on b. A fixed b feels none."""

@@ -45,12 +45,11 @@ def grade(risk: Risk, solution: Solution, tol: float) -> Certificate:
         reasons.append(f"The gap, {gap:.1e}, is above the tolerance.")
     if not violation <= tol:
         reasons.append(f"A constraint is violated by {violation:.1e}, above the tolerance.")
-    forces = (point.r, point.r_b) if np.array_equal(u, point.u) else None
     return Certificate(
         primal=primal,
         dual=dual,
         gap=gap,
-        stationarity=stationarity(risk, solution, f, u, forces),
+        stationarity=stationarity(risk, solution, f, u, point),
         primal_feasibility=violation,
         dual_feasibility=dual_violation,
         complementarity=complementarity,

@@ -1,0 +1,60 @@
+"""scikit-learn's validation, less the passes and conversions that clean input does not need."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import assert_all_finite
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from convexml.arrays import Array, Matrix
+from convexml.estimators.targets import require_complete
+
+_CONVERSION = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
+
+
+def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Array]:
+    """Return finite X in float64 and a flat y, and note the columns on the model."""
+    require_complete(y)
+    is_flat = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
+    is_ready = _is_converted(X) and is_flat and y.size == X.shape[0] and _is_surely_finite(y)
+    X, y = validate_data(model, X, y, skip_check_array=is_ready, **_CONVERSION)
+    require_finite(model, X)
+    return X, y
+
+
+def new_rows(model: Any, X: Any) -> Matrix:
+    """Return X in float64, if it has the model's columns. It may still hold NaN or ∞."""
+    return validate_data(model, X, reset=False, skip_check_array=_is_converted(X), **_CONVERSION)
+
+
+def require_finite(model: Any, X: Matrix) -> None:
+    """Raise scikit-learn's `ValueError` if X holds NaN or ∞."""
+    if not _is_surely_finite(X.data if sp.issparse(X) else X):
+        assert_all_finite(X, estimator_name=type(model).__name__, input_name="X")
+
+
+def class_codes(y: Array) -> tuple[Array, Array]:
+    """Return the sorted labels, and each row's index into them. Two labels need no sort."""
+    is_other = y != y[0]
+    pair = y[[0, is_other.argmax()]]
+    if np.count_nonzero(y == pair[1]) != np.count_nonzero(is_other):
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        return classes, codes
+    if y.dtype.kind not in "biuf" or (pair % 1).any():  # whole numbers are always labels
+        check_classification_targets(pair)
+    return np.sort(pair), (is_other if pair[0] < pair[1] else ~is_other).view(np.int8)
+
+
+def _is_converted(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+
+
+def _is_surely_finite(values: Array) -> bool:
+    """Test the sum of squares, which BLAS forms on all cores. Overflow gives a false alarm."""
+    if not (values.flags.c_contiguous or values.flags.f_contiguous):
+        return False
+    flat = values.ravel("K")
+    return flat.dtype.kind != "f" or bool(np.isfinite(np.vdot(flat, flat)))
