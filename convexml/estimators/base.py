@@ -15,7 +15,7 @@ from convexml.duality import dualize
 from convexml.estimators import settings
 from convexml.estimators.atomic import atomic_fit
 from convexml.estimators.declaration import declare
-from convexml.estimators.fits import Fit, intercept_parts
+from convexml.estimators.fits import Fit, intercept_parts, users_history
 from convexml.estimators.sample import Sample, canonical, row_weights
 from convexml.estimators.validation import new_rows, require_finite, training_data
 from convexml.kernels import Linear, as_kernel, expand
@@ -121,6 +121,8 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         self._keep(sample, fits)
         if not self.certificate_.optimal:
             advice = "Raise max_iter." if self.max_iter else "Scaling the features may help."
+            if self.history_:
+                advice = 'Raise max_iter, or use solver="auto".'
             warnings.warn(
                 f"{type(self).__name__} is not certified optimal after {self.n_iter_} iterations "
                 f'of "{self.solver_}". {" ".join(self.certificate_.notes)} {advice}',
@@ -137,7 +139,7 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         worst = max(fits, key=lambda fit: fit.certificate.shortfall)
         self.certificate_, self.solver_ = worst.certificate, worst.solver
         self.n_iter_ = max(1, *(int(fit.solution.iterations) for fit in fits))
-        self.history_ = worst.solution.history or {}
+        self.history_ = users_history(worst.solution, sample)
         self.multipliers_ = stacked([fit.multipliers for fit in fits])
 
         parts = [intercept_parts(fit.solution, sample.shift, sample.level) for fit in fits]

@@ -17,12 +17,23 @@ from convexml.estimators.declaration import call
 from convexml.estimators.fits import Fit
 from convexml.estimators.sample import Sample, row_weights
 from convexml.risk import HARD, HINGE, L2, Design, Loss, Penalty, Risk, Solution
-from convexml.solvers import Optimum, Options, named_routes, optimize
+from convexml.solvers import DESCENT, Optimum, Options, named_routes, optimize
 from convexml.solvers.options import Program
 
 
 class BuiltIn(Model):
     """A model that the solvers' routes and the dual bound know. A subclass gives its terms."""
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        is_descent = isinstance(self.solver, str) and self.solver in DESCENT
+        if is_descent and (self.constraints is not None or self._loss() is HARD):
+            remedy = ", or SVM with a large C" if self.constraints is None else ""
+            what = "a hard margin" if self.constraints is None else "`constraints`"
+            raise ValueError(
+                f'solver="{self.solver}" descends freely, and cannot keep {what}. '
+                f'Use solver="auto"{remedy}.'
+            )
 
     def _loss(self) -> Loss:
         raise NotImplementedError
@@ -63,6 +74,8 @@ class BuiltIn(Model):
         options = Options(
             partial(call, self._program()),
             dual and partial(call, dual),
+            shift=sample.shift,
+            level=sample.level,
             **{f.name: getattr(self, f.name) for f in fields(Options)[2:] if hasattr(self, f.name)},
         )
         with _evidence_in_the_users_terms(sample):

@@ -34,6 +34,19 @@ def intercept_parts(solution: Solution, shift: Array, level: float) -> tuple[flo
     return intercept, moved([solution.b, level, -intercept], -shift, solution.w)
 
 
+def users_history(solution: Solution, sample: Sample) -> dict[str, Array]:
+    """Return what descent recorded, with each θ as (intercept, coefficients) in the user's units.
+
+    With a kernel the coefficients are β, one for each of the caller's rows.
+    """
+    if not solution.history:
+        return {}
+    points = [Solution(theta[1:], theta[0]) for theta in solution.history["theta"]]
+    b = [intercept_parts(point, sample.shift, sample.level)[0] for point in points]
+    W = [point.w if sample.kernel is None else sample.spread(point.w) for point in points]
+    return solution.history | {"theta": np.column_stack([b, W])}
+
+
 def point_on(sample: Sample, w: Array, intercept: float, remainder: float) -> Solution:
     """Return the user's coefficients as a point on the sample's design."""
     return Solution(w, moved([intercept, remainder, -sample.level], sample.shift, w))

@@ -5,6 +5,6 @@ No route grades itself: `optimize` hands every answer to the one certificate.
 
 from convexml.solvers.driver import Optimum, optimize
 from convexml.solvers.options import Options
-from convexml.solvers.routes import named_routes
+from convexml.solvers.routes import DESCENT, named_routes
 
-__all__ = ["Optimum", "Options", "named_routes", "optimize"]
+__all__ = ["DESCENT", "Optimum", "Options", "named_routes", "optimize"]

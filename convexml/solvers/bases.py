@@ -34,3 +34,14 @@ def in_few_features(
     reduced = replace(risk, design=Features(X @ basis, design.s, design.intercept))
     solution = solve(reduced, start and replace(start, w=start.w @ basis))
     return replace(solution, w=basis @ solution.w, low=None)
+
+
+def determined(risk: Risk, solution: Solution) -> Solution:
+    """Drop the part of w that no data determine and no penalty has removed."""
+    if risk.penalty.lam > 0:
+        return solution
+    factor = risk.features.curvature.factor(0.0)
+    if factor.root.shape[0] == solution.w.size:
+        return solution
+    w = factor.whitener @ (factor.root @ solution.w)
+    return replace(solution, w=w, b=solution.b + factor.mean @ (solution.w - w))

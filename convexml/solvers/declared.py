@@ -14,7 +14,7 @@ from convexml import backend, programs
 from convexml.arrays import Array, power_of_two
 from convexml.risk import HARD, SQUARED, Kernelized, Risk, Solution
 from convexml.solvers import newton, normal
-from convexml.solvers.bases import in_few_features
+from convexml.solvers.bases import determined, in_few_features
 from convexml.solvers.compressed import CompressedStep
 from convexml.solvers.margins import settled
 from convexml.solvers.options import Options
@@ -69,23 +69,12 @@ def _sequence(risk: Risk, options: Options, start: Solution | None) -> Solution:
     step = CompressedStep(risk, options.solver)
     if risk.is_smooth and risk.loss is SQUARED:
         solution = newton.minimize(risk, step, replace(options, max_iter=1), None)
-        return normal.refined(risk, _determined(risk, solution))
+        return normal.refined(risk, determined(risk, solution))
     solution = newton.minimize(risk, step, options, start)
     if not risk.is_smooth or options.max_iter is not None:
         return solution
-    refined = newton.minimize(risk, newton.exact_step(risk), options, _determined(risk, solution))
+    refined = newton.minimize(risk, newton.exact_step(risk), options, determined(risk, solution))
     return replace(refined, iterations=solution.iterations)
-
-
-def _determined(risk: Risk, solution: Solution) -> Solution:
-    """Drop the part of w that no data determine and no penalty has removed."""
-    if risk.penalty.lam > 0:
-        return solution
-    factor = risk.features.curvature.factor(0.0)
-    if factor.root.shape[0] == solution.w.size:
-        return solution
-    w = factor.whitener @ (factor.root @ solution.w)
-    return replace(solution, w=w, b=solution.b + factor.mean @ (solution.w - w))
 
 
 def _primal(risk: Risk, options: Options) -> Solution:

@@ -51,7 +51,7 @@ def minimize(risk: Risk, step: Step, options: Options, start: Solution | None) -
     f = risk.scores(point.w, point.b)
     value, previous, steps = risk.objective(point.w, f), np.inf, 0
     with progress("newton", options.verbose) as report:
-        while steps < (options.max_iter or _STEPS) and not _is_escaping(risk, f):
+        while steps < (options.max_iter or _STEPS) and not is_escaping(risk, f):
             steps += 1
             u = risk.multipliers(f)
             target, error = step(point, f, u)
@@ -86,7 +86,7 @@ def _backtrack(
     return 0.0
 
 
-def _is_escaping(risk: Risk, f: Array) -> bool:
+def is_escaping(risk: Risk, f: Array) -> bool:
     """Tell whether these scores separate the classes, with nothing to stop them from growing."""
     is_free = risk.penalty.lam == 0 and risk.sides is None and risk.loss.limit is not None
     return is_free and bool((risk.y * f > 0).all())

@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Callable
 
-from convexml.risk import SQUARED, Risk, Solution
+from convexml.risk import HARD, SQUARED, Risk, Solution
 from convexml.solvers.options import Options
 
 Route = Callable[[Risk, Options, Solution | None], Solution]
@@ -13,9 +13,13 @@ _ROUTES = {
     "osqp": "declared:by_osqp",
     "clarabel": "declared:by_clarabel",
     "normal": "normal:solve",
+    "gd": "descent:solve",
+    "sgd": "descent:solve",
     "newton": "newton:solve",
     "interior": "interior:solve",
 }
+
+DESCENT = ("gd", "sgd")
 
 CLASSROOM = 200
 """Up to this many rows and columns, "auto" solves the declared program itself."""
@@ -31,6 +35,8 @@ def named_routes(risk: Risk) -> list[str]:
     names = ["osqp", "clarabel"]
     if risk.loss is SQUARED and risk.is_smooth:
         names.append("normal")
+    if risk.loss is not HARD and risk.sides is None:
+        names += DESCENT
     return names
 
 

@@ -1,0 +1,76 @@
+"""Tells when a fixed learning rate has failed, and finds one that cannot."""
+
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, Context
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from convexml.errors import DivergenceError
+from convexml.risk import Risk
+
+_EXPLODED = 1e12  # times the objective at θ = 0: there is no need to wait for the last iteration
+_NOISE = 10  # times the same: subgradients and single rows may overshoot, and still be on course
+_MAX_EXACT = 1000  # columns for which the Hessian's norm is computed; beyond, its trace bounds it
+
+
+@dataclass(frozen=True)
+class DivergenceWatch:
+    """Raises `DivergenceError` when the objective explodes, or ends above where it began."""
+
+    risk: Risk
+    solver: str
+    rate: float
+    limit: int
+
+    @cached_property
+    def initial(self) -> float:
+        return self.risk.objective(self.risk.origin().w, np.zeros(self.risk.y.size))
+
+    def __call__(self, k: int, primal: float) -> None:
+        is_monotone = self.solver == "gd" and self.risk.loss.curvature is not None
+        growth = _EXPLODED if k < self.limit else 1 if is_monotone else _NOISE
+        if primal <= growth * self.initial:
+            return
+        safe = safe_rate(self.risk, self.solver)
+        if self.rate > safe:
+            raise DivergenceError(
+                f"learning_rate={self.rate:g} diverges: by iteration {k} the objective went from "
+                f"{self.initial:.3g} to {primal:.3g}. On this data learning_rate={safe:g} is safe. "
+                "Scaled features allow a higher rate, and learning_rate=None needs none.",
+                learning_rate=self.rate,
+                safe_rate=safe,
+            )
+
+
+def safe_rate(risk: Risk, solver: str) -> float:
+    """Return 1/L, rounded down to two digits, where L bounds the curvature along any step.
+
+    A batch step at that rate lowers a smooth J, and a stochastic one lowers its own row's term.
+    The hinge takes the squared loss's L, which bounds its squared subgradient.
+    """
+    X, ones = risk.features.X, float(risk.design.intercept)
+    shares = risk.c / risk.c.sum()
+    squares = ones + (X.power(2).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X))
+    if risk.loss.curvature is not None and risk.loss.max_curvature == np.inf:
+        # Here ℓ″ = ℓ, so J ≤ J(0) = 1 bounds the curvature. An epoch gets half a batch's step.
+        loss = squares.max() * (1 if solver == "gd" else 2 * shares.size)
+    else:
+        curvature = min(risk.loss.max_curvature, 1.0)
+        if solver == "sgd":
+            loss = curvature * shares.size * (shares * squares).max()
+        elif X.shape[1] <= _MAX_EXACT and np.isfinite(squares.sum()):
+            loss = curvature * _gram_norm(risk)
+        else:
+            loss = curvature * shares @ squares
+    bound = loss + risk.penalty.curvature / risk.c.sum()
+    return float(Context(prec=2, rounding=ROUND_DOWN).create_decimal(float(1 / bound)))
+
+
+def _gram_norm(risk: Risk) -> float:
+    """Return the largest eigenvalue of [1 X]ᵀS[1 X]/Σs."""
+    rows = risk.features.curvature
+    gram = np.pad(rows.gram / rows.h.sum(), (1, 0))
+    gram[0] = gram[:, 0] = np.append(risk.design.intercept, rows.mean)
+    return float(np.linalg.eigvalsh(gram)[-1])
