@@ -148,10 +148,16 @@ class Risk:
             r, r_b = r - nu @ self.sides.A, r_b - nu @ self.sides.a
         return r, float(r_b) if self.design.intercept else 0.0
 
+    def row_curvatures(self, f: Array, which: slice = slice(None)) -> Array:
+        """Return the h = cℓ″(f) of some rows, kept above 0 so that Σh > 0."""
+        assert self.loss.curvature is not None
+        f, y, h = f[which], self.y[which], self.c[which].copy()
+        for rows in runs(h.size):
+            h[rows] *= np.clip(self.loss.curvature(f[rows], y[rows]), 1e-200, np.inf)
+        return h
+
     def curvature(self, f: Array) -> Curvature:
         """Return the loss's Hessian at these scores."""
         if self.loss is SQUARED and self.C == 1:
             return self.features.curvature
-        assert self.loss.curvature is not None
-        h = self.c * np.maximum(self.loss.curvature(f, self.y), 1e-200)  # so that Σh > 0
-        return Curvature(self.features.X, h, self.design.intercept)
+        return Curvature(self.features.X, self.row_curvatures(f), self.design.intercept)
