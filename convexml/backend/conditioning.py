@@ -17,7 +17,7 @@ def objective_unit(P: Any, q: Array) -> float:
     return float(max(abs(P.data).max(initial=0), abs(q).max(initial=0))) or 1.0
 
 
-def whitening(P: Any, A: Any) -> Any:
+def whitening(A: Any, curvature: Array) -> Any:
     """Return T such that, with x = Tu, the dense columns of A become orthonormal.
 
     Scaling single rows and columns cannot separate columns that are nearly parallel, as those of
@@ -29,7 +29,7 @@ def whitening(P: Any, A: Any) -> Any:
     if 0 < dense.size * (A.shape[0] + dense.size) <= _MOST_ENTRIES:
         block = sp.csc_array(A)[:, dense].toarray()
         # A column that repeats others keeps the size that its curvature, or else rounding, gives.
-        least = np.sqrt(abs(P.diagonal()[dense])) + 1e3 * EPS * np.linalg.norm(block, axis=0)
+        least = np.sqrt(curvature[dense]) + 1e3 * EPS * np.linalg.norm(block, axis=0)
         R = qr(np.vstack([block, np.diag(least + (least == 0))]), mode="r")[0][: dense.size]
         T[np.ix_(dense, dense)] = solve_triangular(R, np.eye(dense.size))
     return T.tocsc()

@@ -126,8 +126,11 @@ def _solve_conic(data: dict[str, Any], max_iter: int | None, *, whiten: bool) ->
     P = data.get("P", sp.csc_array((q.size, q.size)))
     cones, A, unit = dims_to_solver_cones(data["dims"]), data["A"], objective_unit(P, q)
     if whiten:
-        T = whitening(P / unit, A)
-        answer = run_clarabel(T.T @ P @ T / unit, T.T @ q / unit, A @ T, data["b"], cones, max_iter)
+        # Without a linear cost, the constraints alone decide how large x is.
+        T = whitening(A, abs(P.diagonal()) / unit * q.any())
+        curvature = T.T @ P @ T
+        unit = unit if q.any() else objective_unit(curvature, q)
+        answer = run_clarabel(curvature / unit, T.T @ q / unit, A @ T, data["b"], cones, max_iter)
         answer = replace(answer, x=T @ answer.x)
     else:
         answer = run_clarabel(P / unit, q / unit, A, data["b"], cones, max_iter)

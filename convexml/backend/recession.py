@@ -38,7 +38,7 @@ def steepest_ray(problem: cp.Problem) -> dict[int, Array] | None:
         [clarabel.ZeroConeT(P.shape[0]), *dims_to_solver_cones(dims)],
         None,
     )
-    if answer.status != "solved":
+    if answer.status != "solved" or not q @ answer.x < 0:
         return None
     far = SimpleNamespace(
         status="Solved", x=_FAR * answer.x, z=None, obj_val=0.0, iterations=0, solve_time=None

@@ -116,7 +116,8 @@ def subexpressions(roots: Iterable[cp.Expression]) -> Iterator[cp.Expression]:
 
 def _require_real_numbers(part: cp.Objective | cp.Constraint, place: str) -> None:
     # An infinite side of an inequality is the usual way to write "no bound".
-    sides = part.args if isinstance(part, cp.constraints.Inequality) else []
+    is_inequality = isinstance(part, cp.constraints.Inequality)
+    sides = list(zip(part.args, [np.inf, -np.inf], strict=True)) if is_inequality else []
     for leaf in (node for node in subexpressions(part.args) if not node.args):
         if leaf.is_complex():
             raise ValueError(
@@ -128,7 +129,10 @@ def _require_real_numbers(part: cp.Objective | cp.Constraint, place: str) -> Non
         entries = sp.coo_array(leaf.value).data if sp.issparse(leaf.value) else leaf.value
         if np.isfinite(entries).all():
             continue
-        is_bound = any(side.is_constant() and _holds(side, leaf) for side in sides)
+        is_bound = any(
+            side.is_constant() and _holds(side, leaf) and not np.any(side.value == impossible)
+            for side, impossible in sides
+        )
         if np.isnan(entries).any() or not is_bound:
             fault = "NaN" if np.isnan(entries).any() else "an infinite value"
             raise ValueError(

@@ -10,6 +10,8 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.cvxcore.python.canonInterface import get_problem_matrix
 from cvxpy.lin_ops.lin_op import CONSTANT_ID
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
+from cvxpy.transforms import indicator
+from cvxpy.utilities.solver_context import SolverInfo
 
 from convexml.arrays import Array
 from convexml.duality.kkt.atoms import local_form
@@ -17,6 +19,8 @@ from convexml.duality.kkt.cones import ENTRYWISE, cones_of, members, numbered
 from convexml.duality.kkt.links import Block, Lifted, Pieces, Smooth
 from convexml.duality.kkt.values import Values
 from convexml.duality.problems import attribute_constraints, constraint_names, variable_names
+
+_CONES = SolverInfo(cp.CLARABEL, frozenset({cp.Zero, cp.NonNeg, cp.SOC, cp.ExpCone, cp.PSD}))
 
 
 def lift(problem: cp.Problem) -> Lifted:
@@ -159,14 +163,14 @@ class Lifter:
 
     def _conic(self, node: cp.Expression) -> cp.Expression:
         """Bound a new variable by the conic form that cvxpy gives a solver for this subtree."""
-        form, constraints = Dcp2Cone().canonicalize_tree(node, False)
+        form, constraints = Dcp2Cone(solver_context=_CONES).canonicalize_tree(node, False)
         value = self.value(node)
         stand_in = cp.Variable(node.shape)
         self._variables[stand_in.id] = self.column(value)[0]
         bounds = [form <= stand_in] * node.is_convex() + [form >= stand_in] * node.is_concave()
         for constraint in constraints + bounds:
             self.require(constraint, None)
-        for constraint in node.domain:
+        for constraint in node.args if isinstance(node, indicator) else node.domain:
             self.require(constraint, f"domain of {type(node).__name__.removesuffix('Approx')}")
         return self._variables[stand_in.id]
 
@@ -185,9 +189,9 @@ class Lifter:
         column, row = np.divmod(tensor.row, self._height)
         is_constant = column == self._width
         c = np.bincount(row[is_constant], tensor.data[is_constant], self._height).astype(float)
-        # A row with an infinite limit holds everywhere, like 0 ≥ 0, or nowhere, like −1 ≥ 0.
-        keep = ~is_constant & ~np.isinf(c)[row] & (tensor.data != 0)
+        # A row with an infinite limit holds everywhere, like 0 ≥ 0.
+        keep = ~is_constant & ~np.isposinf(c)[row] & (tensor.data != 0)
         A = sp.csr_array(
             (tensor.data[keep], (row[keep], column[keep])), (self._height, self._width), dtype=float
         )
-        return A, np.nan_to_num(c, nan=np.nan, posinf=0, neginf=-1)
+        return A, np.where(np.isposinf(c), 0, c)

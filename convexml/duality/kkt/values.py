@@ -7,9 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.atom import Atom
 from cvxpy.atoms.perspective import PerspectiveAtom
+from cvxpy.atoms.suppfunc import SuppFuncAtom
 
 from convexml.arrays import Array
 
+_SELF_EVALUATING = (PerspectiveAtom, SuppFuncAtom)  # their values need more than their arguments'
 _INSIDE = 1e-300  # stands for 0 where a logarithm needs a positive number
 
 
@@ -32,11 +34,15 @@ class Values:
         if isinstance(node, cp.Variable):
             value = value_of(node)
             return np.zeros(node.shape) if value is None else value
-        if not isinstance(node, Atom) or isinstance(node, PerspectiveAtom) or node.size == 0:
+        if not isinstance(node, Atom) or isinstance(node, _SELF_EVALUATING) or node.size == 0:
             return node.value
         args = [self.stored(arg) for arg in node.args]
+        if node.is_atom_affine():
+            return node.numeric(args)
+        if not all(sp.issparse(arg) or np.isfinite(arg).all() for arg in args):
+            return np.full(node.shape, np.nan)  # which some atoms answer with an exception
         value = node.numeric(args)
-        if node.is_atom_affine() or np.isfinite(value).all():
+        if np.isfinite(value).all():
             return value
         # How far outside the domain the point lies is judged with the constraints.
         limited = [c.args[1] for c in node._domain() if isinstance(c, cp.constraints.Inequality)]
