@@ -16,6 +16,8 @@ from sklearn.utils import check_array
 from convexml.arrays import Array, Matrix
 from convexml.pickling import PickledByPublicName
 
+_TILE_ENTRIES = 2**19
+
 
 class Kernel(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
     """An inner product in some feature space: κ(x, z) = φ(x)·φ(z).
@@ -66,6 +68,14 @@ class Kernel(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         """Return a new array of κ(xᵢ, zⱼ), less `_constant()` if `shifted`."""
         raise NotImplementedError("Pass a function f(X, Z) as the kernel, or a built-in kernel.")
 
+    def _times(self, Z: Matrix, X: Matrix, B: Array, shifted: bool) -> Array:
+        """Return `_block(Z, X) @ B`, from a few rows of Z at a time."""
+        step = 1 + _TILE_ENTRIES // X.shape[0]
+        scores = np.empty((Z.shape[0], B.shape[1]))
+        for i in range(0, Z.shape[0], step):
+            scores[i : i + step] = self._block(Z[i : i + step], X, shifted) @ B
+        return scores
+
     def _finite_block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
             return self._finite(self._block(X, Z, shifted))
@@ -83,6 +93,20 @@ class Kernel(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
 
     def _parts(self) -> list["Kernel"]:
         return [part for part in vars(self).values() if isinstance(part, Kernel)]
+
+    def _with_parts(self, replace: Callable[["Kernel"], "Kernel"]) -> "Kernel":
+        """Return a copy in which each kernel that this one is made of is replaced."""
+        parts = {k: replace(v) for k, v in vars(self).items() if isinstance(v, Kernel)}
+        return self._with(**parts) if parts else self
+
+    def _with(self, **attributes: Any) -> "Kernel":
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self) | attributes)
+        return twin
+
+    def _against(self, Z: Matrix) -> "Kernel":
+        """Return this kernel, with any work done that all calls on the rows Z would share."""
+        return self._with_parts(lambda part: part._against(Z))
 
     def _is_semidefinite(self) -> bool:
         """Whether the Gram matrix is positive semidefinite by construction."""
@@ -147,6 +171,9 @@ class Sum(_Pair):
         block += self.right._block(X, Z, shifted)
         return block
 
+    def _times(self, Z: Matrix, X: Matrix, B: Array, shifted: bool) -> Array:
+        return self.left._times(Z, X, B, shifted) + self.right._times(Z, X, B, shifted)
+
 
 class Product(_Pair):
     """κ₁(x, z) κ₂(x, z), written `left * right`.
@@ -206,6 +233,9 @@ class Multiple(Kernel):
         block *= float(self.factor)
         return block
 
+    def _times(self, Z: Matrix, X: Matrix, B: Array, shifted: bool) -> Array:
+        return float(self.factor) * self.kernel._times(Z, X, B, shifted)
+
 
 class Scaled(Kernel):
     """g(x) κ(x, z) g(z), written `kernel.scaled(g)`. `g(X)` gives one number for each row.
@@ -240,6 +270,10 @@ class Scaled(Kernel):
         block = self.kernel._block(X, Z, shifted=False)
         block *= np.outer(self._factors(X), self._factors(Z))
         return block
+
+    def _times(self, Z: Matrix, X: Matrix, B: Array, shifted: bool) -> Array:
+        inner = self.kernel._times(Z, X, self._factors(X)[:, None] * B, shifted=False)
+        return self._factors(Z)[:, None] * inner
 
 
 class Function(Kernel):

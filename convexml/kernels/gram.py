@@ -16,7 +16,14 @@ MAX_CHECKED_ROWS = 3000
 """The largest matrix of unknown origin whose eigenvalues are checked in full, in O(m³)."""
 
 _SAMPLED_ROWS = 1000
-_TILE = 512
+_NUMBERS_AT_ONCE = 2**21
+_COLUMNS_AT_ONCE = 1024  # bounds the copy of X, and the length of each rounded sum
+
+# A product is compiled from this many entries on. A model with few support vectors may be a
+# classroom one, which has not loaded Numba, so it waits until NumPy would take about 50 ms.
+_COMPILED_ENTRIES = 2**15
+_FEW_COLUMNS = 128
+_COMPILED_ALWAYS = 2**22
 
 
 class Gram:
@@ -34,6 +41,8 @@ class Gram:
     ----------
     size : int
         m.
+    kernel : Kernel, or None if precomputed
+    X : matrix
     assumptions : tuple of str
         What a certificate must take on trust. A function or a precomputed matrix is checked to be
         positive semidefinite up to `MAX_CHECKED_ROWS` rows; past that, only a sample is.
@@ -50,16 +59,17 @@ class Gram:
         self.size: int = X.shape[0]
         self.intercept = intercept
         self.assumptions: tuple[str, ...] = ()
-        self._X = X
+        self.X = X
         self._matrix: Array | None = None
-        self._kernel: Kernel | None = None
+        self.kernel: Kernel | None = None
         if isinstance(kernel, str) and kernel == "precomputed":
             self._name = "The precomputed kernel"
             self._matrix = self._given(X)
         else:
-            self._kernel = as_kernel(kernel)
+            self.kernel = as_kernel(kernel)
             self._name = "The kernel function"
-        if self._kernel is None or not self._kernel._is_semidefinite():
+            self.X = X if sparse.issparse(X) else np.ascontiguousarray(X)  # it is read by rows
+        if self.kernel is None or not self.kernel._is_semidefinite():
             self._check()
 
     def _given(self, K: Matrix) -> Array:
@@ -85,8 +95,8 @@ class Gram:
                 f"{self._name} is assumed to be positive semidefinite: that is checked in full "
                 f"only up to {MAX_CHECKED_ROWS:,} rows.",
             )
-        if self._kernel is not None and self.intercept:
-            K = K + self._kernel._constant()
+        if self.kernel is not None and self.intercept:
+            K = K + self.kernel._constant()
         require_semidefinite(K, self._name)
 
     def _require_storable(self) -> None:
@@ -99,23 +109,23 @@ class Gram:
     def block(self, rows: Array) -> Array:
         """Return the square part of K on these rows and columns."""
         if self._matrix is not None:
-            return self._matrix[np.ix_(rows, rows)]
-        assert self._kernel is not None
-        X = self._X[rows]
-        return self._kernel._finite_block(X, X, self.intercept)
+            return np.asarray(self._matrix[np.ix_(rows, rows)])
+        assert self.kernel is not None
+        X = self.X[rows]
+        return self.kernel._finite_block(X, X, self.intercept)
 
     def matrix(self) -> Array:
         """Return K, dense and symmetric. It is kept, so do not write to it."""
-        self._require_storable()
         if self._matrix is None:
+            self._require_storable()
             self._matrix = symmetrized(self.block(np.arange(self.size)), self._name)
         return self._matrix
 
     def __matmul__(self, B: Array) -> Array:
         """Return KB in float64, for B of shape (m,) or (m, k)."""
-        if self._matrix is not None or self.size <= _TILE:
-            return (self.matrix() if self._matrix is None else self._matrix) @ B
-        return expand(self._kernel, self._X, self._X, B, intercept=self.intercept)
+        if self._matrix is not None or self.size <= _FEW_COLUMNS:
+            return self.matrix() @ B
+        return expand(self.kernel, self.X, self.X, B, intercept=self.intercept)
 
     def centred(self) -> Array:
         """Return K, double-centred if there is an intercept. Both give one βᵀKβ when Σβ = 0."""
@@ -153,12 +163,30 @@ def expand(kernel: Any, Z: Matrix, X: Matrix, B: Array, *, intercept: bool) -> A
     array([5.])
     """
     kernel = as_kernel(kernel)
-    used = np.flatnonzero(B if B.ndim == 1 else B.any(axis=1))
-    scores = np.zeros((Z.shape[0], *B.shape[1:]))
-    for first in range(0, used.size, _TILE):
-        columns = used[first : first + _TILE]
-        support, weights = X[columns], B[columns]
-        for start in range(0, Z.shape[0], _TILE):
-            rows = slice(start, start + _TILE)
-            scores[rows] += kernel._finite_block(Z[rows], support, intercept) @ weights
+    weights = B[:, None] if B.ndim == 1 else B
+    used = np.flatnonzero(weights.any(axis=1))
+    entries = Z.shape[0] * used.size
+    large = entries >= (_COMPILED_ENTRIES if used.size > _FEW_COLUMNS else _COMPILED_ALWAYS)
+    engine, scores = kernel, np.empty((Z.shape[0], weights.shape[1]))
+    if large:
+        from convexml.kernels.tiled import compile_kernel  # only now is Numba imported
+
+        engine = compile_kernel(kernel, X, np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        step = 1 + _NUMBERS_AT_ONCE * Z.shape[0] // (Z.size + Z.shape[0] + 1)
+        for start in range(0, Z.shape[0], step):
+            rows = Z[start : start + step]
+            scores[start : start + step] = product(
+                engine._against(rows), rows, X, used, weights[used], intercept
+            )
+    scores = scores[:, 0] if B.ndim == 1 else scores
+    return np.asarray(kernel._finite(scores))
+
+
+def product(kernel: Kernel, Z: Matrix, X: Matrix, columns: Array, B: Array, shifted: bool) -> Array:
+    """Return K(Z, X[columns]) @ B, from a bounded number of columns at a time."""
+    scores = np.zeros((Z.shape[0], B.shape[1]))
+    for first in range(0, columns.size, _COLUMNS_AT_ONCE):
+        part = slice(first, first + _COLUMNS_AT_ONCE)
+        scores += kernel._times(Z, X[columns[part]], B[part], shifted)
     return scores

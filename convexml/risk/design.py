@@ -11,6 +11,10 @@ from convexml.kernels import Gram, Kernel
 from convexml.risk.curvature import Curvature
 
 
+def _key(w: Array) -> bytes:
+    return (w + 0.0).tobytes()  # −0 becomes 0
+
+
 class Design:
     """What every class of a one-vs-all fit, and every λ of a path, shares.
 
@@ -39,7 +43,7 @@ class Design:
         Recent products are remembered by the exact bits of w, so a solver's last check and the
         certificate cost one pass between them, and neither trusts a running sum.
         """
-        key = w.tobytes()
+        key = _key(w)
         known = dict(self._recent).get(key, self._prepared.get(key))
         if known is None:
             known = self.operator @ w
@@ -48,10 +52,12 @@ class Design:
 
     def prepare(self, W: Array) -> None:
         """Compute the scores of each row of W in one pass, for `scores` to return."""
-        keys = [w.tobytes() for w in W]
-        if not self._prepared.keys() >= set(keys):
-            products = np.ascontiguousarray((self.operator @ W.T).T)
-            self._prepared = dict(zip(keys, products, strict=True))
+        keys, known = [_key(w) for w in W], dict(self._recent) | self._prepared
+        new = [i for i, key in enumerate(keys) if key not in known]
+        if new:
+            products = np.ascontiguousarray((self.operator @ W[new].T).T)
+            known |= zip([keys[i] for i in new], products, strict=True)
+        self._prepared = {key: known[key] for key in keys}
 
     def pull(self, u: Array) -> Array:
         """Return Σ uᵢφ(xᵢ), in the form in which w is held."""

@@ -9,7 +9,7 @@ from convexml.certificate import Certificate
 from convexml.risk import Risk, Solution, grade
 from convexml.solvers.existence import require_margin, require_overlap
 from convexml.solvers.options import Options
-from convexml.solvers.routes import choose, route
+from convexml.solvers.routes import choose, joint_route, route
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,12 @@ def optimize(risks: list[Risk], options: Options, starts: list[Solution | None])
     jobs = [(first, risk, options, start) for risk, start in zip(risks, starts, strict=True)]
     if len(jobs) == 1:
         solutions = [_take(*jobs[0])]
+    elif solve_all := joint_route(first):
+        with np.errstate(all="ignore"):
+            solutions = solve_all(risks, options, starts)
     else:
         solutions = Parallel(options.n_jobs, prefer="threads")(delayed(_take)(*job) for job in jobs)
+    if len(jobs) > 1:
         risks[0].design.prepare(np.array([solution.w for solution in solutions]))
     # A limit on iterations would mean nothing if another route went on from there.
     fallbacks = others if options.max_iter is None else []

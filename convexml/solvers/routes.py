@@ -7,6 +7,7 @@ from convexml.risk import HARD, SQUARED, Risk, Solution
 from convexml.solvers.options import Options
 
 Route = Callable[[Risk, Options, Solution | None], Solution]
+JointRoute = Callable[[list[Risk], Options, list[Solution | None]], list[Solution]]
 
 # A route is imported when it is first taken, so that small fits never load Numba.
 _ROUTES = {
@@ -17,9 +18,13 @@ _ROUTES = {
     "sgd": "descent:solve",
     "newton": "newton:solve",
     "interior": "interior:solve",
+    "blocks": "blocks:solve",
 }
 
 DESCENT = ("gd", "sgd")
+
+# These share work between the problems of a one-vs-all fit, and so take them all at once.
+_JOINT_ROUTES = {"blocks": "blocks:solve_all"}
 
 CLASSROOM = 200
 """Up to this many rows and columns, "auto" solves the declared program itself."""
@@ -28,6 +33,11 @@ CLASSROOM = 200
 def route(name: str) -> Route:
     solve: Route = pkgutil.resolve_name(f"convexml.solvers.{_ROUTES[name]}")
     return solve
+
+
+def joint_route(name: str) -> JointRoute | None:
+    path = _JOINT_ROUTES.get(name)
+    return pkgutil.resolve_name(f"convexml.solvers.{path}") if path else None
 
 
 def named_routes(risk: Risk) -> list[str]:
@@ -50,4 +60,6 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return ["normal" if risk.loss is SQUARED else "newton"]
     if risk.loss.curvature is None and not risk.has_kernel:
         return ["interior"]
+    if risk.loss.curvature is None:
+        return ["blocks"]
     return ["osqp", "clarabel"]

@@ -1,0 +1,158 @@
+"""Block coordinate ascent on the SVM dual, over ever fewer rows.
+
+A *step* optimizes a block of variables with the others fixed, and then updates the gradient from
+the kernel columns of those that moved. Steps are SMO in float32; they are the active-set method in
+float64 where SMO crawls, and throughout an exact ascent.
+
+Rows that are safely on their side of the margin are set aside while the violation of the others
+falls some way, and are then brought up to date in one pass. The others do likewise, recursively.
+
+The constants trade the cost of a step against the number of steps. Each lies in a flat optimum over
+data sets of 2 to 784 features, and none affects what the ascent converges to.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from convexml.arrays import Array
+from convexml.solvers.blocks.active_set import active_set
+from convexml.solvers.blocks.columns import Columns, Product
+from convexml.solvers.blocks.dual import Dual, Survey, duality_gap, survey, working_set
+from convexml.solvers.blocks.smo import INDEX_BITS, smo
+
+MAX_BLOCK = 2**INDEX_BITS - 1
+"""The side of the largest part of K that is stored: 134 MB in float64."""
+
+_LEAST_BLOCK, _USUAL_BLOCK = 256, 1024
+_REACH = 0.05  # of the violation: a row that is satisfied by more than this is set aside
+_STEP_DROP, _LEVEL_DROP = 0.1, 0.2  # the share of the violation that a step, or a level, leaves
+_PASSES = 20_000  # over all of K: the most work that an ascent may do, so that it always ends
+
+
+class Ascent:
+    """The state of one problem's ascent: its precision, and the work and rounding so far."""
+
+    def __init__(
+        self, columns: Columns, max_steps: int | None, report: Callable[[float], None] | None
+    ) -> None:
+        self.columns, self.intercept, self.report = columns, columns.gram.intercept, report
+        self.steps, self._max_steps = 0, max_steps or np.inf
+        self._entries = 0  # of K, read or computed
+        self._recent = np.zeros(columns.gram.size, bool)  # the free rows of the last block
+        self.restart(exact=False)
+
+    def restart(self, *, exact: bool) -> None:
+        """Note that the gradient has been computed afresh, and choose the kind of step."""
+        self.exact, self._dtype = exact, np.float64 if exact else np.float32
+        self._path = 0.0  # Σ‖Δβ‖² over the steps since, to which the gradient's rounding is due
+
+    @property
+    def is_spent(self) -> bool:
+        size = max(self.columns.gram.size, _USUAL_BLOCK)
+        return self.steps >= self._max_steps or self._entries > _PASSES * size**2
+
+    def can_factor(self, free: int) -> bool:
+        """Tell whether an exact step on so many free rows is cheap beside the work so far."""
+        affordable = max(_USUAL_BLOCK**3, self._entries * self.columns.cost / 2)
+        return free**3 <= affordable and free <= MAX_BLOCK * 3 // 4
+
+    def climb(self, dual: Dual, target: float) -> bool:
+        """Ascend until the violation is at most `target`. Return False if that is out of reach."""
+        times = self.columns.on(dual.rows, self._dtype)
+        while (state := survey(dual, self.intercept)).violation > target:
+            noise = np.finfo(self._dtype).eps * self.columns.scale * np.sqrt(self._path)
+            if self.is_spent or not min(state.violation, 1) > noise:
+                return False
+            whole = min(MAX_BLOCK, _LEAST_BLOCK + 2 * state.free)
+            reach = _REACH if not self.exact else 1.0 if dual.rows.size > whole else np.inf
+            near = state.excess >= -reach * state.violation
+            count, goal = np.count_nonzero(near), 0.8 * target
+            if count <= whole:
+                goal = max(goal, _STEP_DROP / 2 * state.violation)
+                going = self._step(dual, np.flatnonzero(near), state.b, goal, times)
+            elif 2 * count < near.size:
+                going = self._narrow(dual, near, max(goal, _LEVEL_DROP * state.violation))
+            else:
+                goal = max(goal, _STEP_DROP * state.violation)
+                going = self._step(dual, self._choose(dual, state), state.b, goal, times)
+            if not going:
+                return False
+        return True
+
+    def _narrow(self, dual: Dual, near: Array, target: float) -> bool:
+        """Climb on the near rows alone, and then tell the others what has moved."""
+        chosen, others = np.flatnonzero(near), np.flatnonzero(~near)
+        part = dual.part(chosen)
+        going = self.climb(part, target)
+        change = part.beta - dual.beta[chosen]
+        dual.beta[chosen], dual.g[chosen] = part.beta, part.g
+        times = self.columns.on(dual.rows[others], self._dtype)
+        dual.g[others] -= self._effect(times, part.rows, change)
+        return going
+
+    def _choose(self, dual: Dual, state: Survey) -> Array:
+        """Return a block that goes on with some free rows, and brings in violators."""
+        if self.exact:
+            size = min(MAX_BLOCK, _LEAST_BLOCK + 2 * state.free)
+            flags, most = (dual.beta > dual.lower) & (dual.beta < dual.upper), size * 3 // 4
+        else:
+            size = min(_USUAL_BLOCK, _LEAST_BLOCK + dual.rows.size // 64 + state.free // 2)
+            flags, most = self._recent[dual.rows], size * 2 // 5
+        kept = np.flatnonzero(flags)
+        if kept.size > most:
+            kept = np.roll(kept, 7919 * self.steps)[np.arange(most) * kept.size // most]
+        draws = 3 * (size + state.free)
+        return working_set(dual, state, kept, size - kept.size - 2, draws, self.steps)
+
+    def _step(self, dual: Dual, chosen: Array, b: float, target: float, times: Product) -> bool:
+        """Optimize one block. Return whether the objective rose."""
+        block = dual.part(chosen)
+        beta = self._optimum(block, b, target)
+        change = beta - block.beta
+        dual.beta[chosen] = beta
+        dual.g[:] -= self._effect(times, block.rows, change)
+        self._recent[:] = False
+        self._recent[block.rows] = (beta > block.lower) & (beta < block.upper)
+        self._path += float(np.square(change).sum())
+        self.steps += 1
+        if self.report:
+            self.report(2 * duality_gap(dual, b) / np.abs(dual.beta).sum())
+        return bool((change * (block.g + dual.g[chosen] - 2 * b)).sum() > 0)
+
+    def _effect(self, times: Product, rows: Array, change: Array) -> Array:
+        moved = np.flatnonzero(change)
+        scores = times(rows[moved], change[moved])
+        self._entries += scores.size * moved.size
+        return scores
+
+    def _optimum(self, block: Dual, b: float, target: float) -> Array:
+        """Return the block's new β.
+
+        Both solvers keep Σβ fixed. Without an intercept, an unbounded variable at the origin of
+        feature space takes up the balance, and its gradient of 0 then holds b at 0.
+        """
+        size = block.rows.size
+        g, beta, lower, upper = block.g - b, block.beta, block.lower, block.upper
+        if not self.intercept:
+            g, beta = np.append(g, 0), np.append(beta, 0)
+            lower, upper = np.append(lower, -np.inf), np.append(upper, np.inf)
+
+        def matrix(dtype: Any) -> Array:
+            K = self.columns.block(block.rows, dtype)
+            return K if self.intercept else np.pad(K, (0, 1))
+
+        moved = beta.copy()
+        if not self.exact:
+            limit = size * (20 + size // 100)  # about what the active-set method would cost
+            taken = smo(matrix(np.float32), g, moved, lower, upper, target, limit)
+            self._entries += size * (size + 2 * taken)
+            if not np.isfinite(moved).all():  # the kernel overflows float32
+                return block.beta
+            if taken < limit:
+                return moved[:size]
+        K = matrix(np.float64)
+        g -= np.einsum("ij,j->i", K, moved - beta) if not self.exact else 0
+        self._entries += size**2 * (size // 32 + active_set(K, g, moved, lower, upper))
+        return moved[:size]

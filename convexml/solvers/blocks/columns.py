@@ -1,0 +1,127 @@
+"""The parts of the Gram matrix that the block solver reads, with a cache where that pays."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexml.arrays import Array, Matrix
+from convexml.compiled import compiled
+from convexml.kernels import Gram, Kernel
+from convexml.kernels.gram import product
+from convexml.kernels.tiled import compile_kernel
+
+CACHE_BYTES = 2**28
+"""The most that is spent on remembering float32 columns: 256 MB."""
+
+_CACHED_FROM = 100  # features; with fewer, computing an entry again is as fast as storing it
+
+Product = Callable[[Array, Array], Array]
+
+
+class Columns:
+    """Blocks of K and products with its columns, in float32 or float64.
+
+    One instance serves all the classes of a one-vs-all fit, which so share the cache.
+    """
+
+    def __init__(self, gram: Gram) -> None:
+        self.gram = gram
+        self._slots = np.full(gram.size, -1)
+        self._filled = 0
+        X, kernel = gram.X, gram.kernel
+        self.cost: float = (
+            1.0 if kernel is None else 16 + X.size / gram.size * (1 + sparse.issparse(X))
+        )
+        """Multiply-adds for one entry."""
+        capacity = 0
+        if kernel is not None:
+            self._kernels = {t: compile_kernel(kernel, X, t) for t in (np.float32, np.float64)}
+            if self.cost >= _CACHED_FROM or not kernel._is_semidefinite():
+                capacity = min(gram.size, CACHE_BYTES // (4 * gram.size))
+        self._cache = np.empty((capacity, gram.size), np.float32)
+
+    @cached_property
+    def scale(self) -> float:
+        """The size of a typical entry."""
+        sample = np.arange(0, self.gram.size, 1 + self.gram.size // 64)
+        return float(np.median(np.abs(self.block(sample, np.float64)).max(axis=1)))
+
+    def block(self, rows: Array, dtype: Any) -> Array:
+        """Return a new array: the square part of K on these rows."""
+        if self.gram.kernel is None:
+            return self.gram.block(rows).astype(dtype, copy=False)
+        X, kernel, slots = self.gram.X[rows], self._kernels[dtype], self._slots[rows]
+        missing = np.flatnonzero(slots < 0)
+        if dtype == np.float64 or missing.size == rows.size:
+            return kernel._block(X, X, self.gram.intercept).astype(dtype, copy=False)
+        block = np.empty((rows.size, rows.size), np.float32)
+        _gather(self._cache, slots, rows, block)
+        if missing.size:
+            block[missing] = kernel._block(X[missing], X, self.gram.intercept)
+        return block
+
+    def on(self, rows: Array, dtype: Any) -> Product:
+        """Return the function (columns, weights) → K[rows, columns] @ weights."""
+        if self.gram.kernel is None:
+            K = self.gram.matrix()
+            return lambda columns, weights: _combine(
+                K.T if K.flags.f_contiguous else K, columns, weights
+            )[rows]
+        X, shifted = self.gram.X, self.gram.intercept
+
+        @cache
+        def ready() -> tuple[Kernel, Matrix]:
+            if dtype == np.float32 and rows.size == self.gram.size:
+                return self._everything, X
+            Z = X if rows.size == self.gram.size else X[rows]
+            return self._kernels[dtype]._against(Z), Z
+
+        def times(columns: Array, weights: Array) -> Array:
+            total = np.zeros(rows.size)
+            if dtype == np.float32 and self._cache.size:
+                self._remember(columns)
+                kept = self._slots[columns] >= 0
+                total += _combine(self._cache, self._slots[columns[kept]], weights[kept])[rows]
+                columns, weights = columns[~kept], weights[~kept]
+            if columns.size:
+                total += product(*ready(), X, columns, weights[:, None], shifted)[:, 0]
+            return total
+
+        return times
+
+    @cached_property
+    def _everything(self) -> Kernel:
+        return self._kernels[np.float32]._against(self.gram.X)
+
+    def _remember(self, columns: Array) -> None:
+        """Cache these columns while there is room. The first ones in are the likeliest to recur."""
+        X, start = self.gram.X, self._filled
+        new = columns[self._slots[columns] < 0][: len(self._cache) - start]
+        if new.size:
+            kernel, self._filled = self._everything, start + new.size
+            self._cache[start : self._filled] = kernel._block(X[new], X, self.gram.intercept)
+            self._slots[new] = np.arange(start, self._filled)
+
+
+@compiled(fastmath={"contract"})
+def _combine(matrix: Array, lines: Array, weights: Array) -> Array:
+    """Return weights @ matrix[lines], without copying those lines."""
+    total = np.zeros(matrix.shape[1])
+    for j in range(lines.size):
+        line, weight = matrix[lines[j]], weights[j]
+        for i in range(total.size):
+            total[i] += weight * line[i]
+    return total
+
+
+@compiled()
+def _gather(matrix: Array, lines: Array, places: Array, block: Array) -> None:
+    """Fill the block with matrix[lines][:, places], except where the line is −1."""
+    for i in range(lines.size):
+        if lines[i] >= 0:
+            line = matrix[lines[i]]
+            for j in range(places.size):
+                block[i, j] = line[np.uintp(places[j])]

@@ -1,0 +1,43 @@
+"""Splits a large pass into short parts, and runs them on as many threads as the user allows."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+_LEAST_WORK = 2**25  # multiply-adds: about half a millisecond, which repays starting a thread
+_MOST_WORK = 2**30  # short enough that Ctrl-C is seen between parts
+_ALIGNMENT = 64
+
+
+@cache
+def _pools() -> list[Any]:
+    """Leave out a BLAS built without threads, such as the one in SCS: it always reports 1."""
+    libraries = ThreadpoolController().lib_controllers
+    return [pool for pool in libraries if getattr(pool, "threading_layer", "") != "disabled"]
+
+
+def thread_count() -> int:
+    """Return the tightest limit on the BLAS and OpenMP pools, as threadpoolctl sets them."""
+    return int(min((pool.num_threads for pool in _pools()), default=1))
+
+
+def in_parallel(part: Callable[[int, int], None], size: int, *, cost: float) -> None:
+    """Call `part(start, stop)` on ranges that cover `size` rows, of `cost` multiply-adds each.
+
+    `part` must release the GIL, and give each row a result that does not depend on the ranges.
+    """
+    work = size * cost
+    threads = min(thread_count(), int(work / _LEAST_WORK)) if work >= 2 * _LEAST_WORK else 1
+    parts = threads * (1 + int(work / threads / _MOST_WORK))
+    step = _ALIGNMENT * (1 + size // (parts * _ALIGNMENT))
+    starts = np.arange(0, size, step)
+    ranges = starts.tolist(), np.minimum(starts + step, size).tolist()
+    if threads == 1:
+        list(map(part, *ranges))
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(part, *ranges))
