@@ -11,7 +11,7 @@ from convexml.errors import (
     SeparationError,
     UnboundedError,
 )
-from convexml.estimators import SVM, HardMarginSVM, Lasso, LeastSquares, LogisticRegression, Ridge
+from convexml.estimators import SVM, HardMarginSVM, Lasso, LeastSquares, LogisticRegression, Ridge, classifier, regressor
 from convexml.estimators.paths import path
 from convexml.kernels import Gaussian, Laplacian, Linear, Polynomial
 from convexml.network import NeuralNetwork, check_gradient
@@ -42,6 +42,7 @@ __all__ = [
     "SeparationError",
     "UnboundedError",
     "check_gradient",
+"classifier", "regressor",
     "check_kkt",
     "diagnostics",
     "dualize",

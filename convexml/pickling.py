@@ -5,8 +5,8 @@ import pkgutil
 from typing import Any, ClassVar, SupportsIndex
 
 
-class _PublicClass:
-    """Stands for a class in a pickle, and is loaded as that class."""
+class PublicName:
+    """Stands for a class or a function in a pickle, and is loaded as it."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -33,4 +33,4 @@ class PickledByPublicName:
             return super().__reduce_ex__(protocol)  # a user's subclass
         parameters = inspect.signature(cls).parameters.values()
         required = tuple(getattr(self, p.name) for p in parameters if p.default is p.empty)
-        return _PublicClass(f"{self._public_module}:{cls.__name__}"), required, dict(vars(self))
+        return PublicName(f"{self._public_module}:{cls.__name__}"), required, dict(vars(self))

@@ -28,7 +28,7 @@ def certified_run(
         outcome = backend.run(problem, name, max_iter, form=form)
         iterations += outcome.iterations
         if outcome.status == "solved":
-            certificate = _judge(problem, tol)
+            certificate = judge(problem, tol)
             if certificate.optimal:
                 return Run(certificate, name, iterations)
             answers.append((certificate, name, State(problem)))
@@ -58,7 +58,7 @@ def _routes(problem: cp.Problem, solver: str | None) -> list[tuple[str, backend.
     return routes
 
 
-def _judge(problem: cp.Problem, tol: float) -> Certificate:
+def judge(problem: cp.Problem, tol: float) -> Certificate:
     """Certify a solver's answer, with exact zeros for inactive multipliers if they pass too."""
     point, as_solved = Point(problem), State(problem)
     has_changed = point.zero_inactive_multipliers()

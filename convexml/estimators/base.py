@@ -16,6 +16,7 @@ from convexml.estimators import settings
 from convexml.estimators.atomic import atomic_fit
 from convexml.estimators.declaration import declare
 from convexml.estimators.fits import Fit, intercept_parts, users_history
+from convexml.estimators.general import Instance
 from convexml.estimators.sample import Sample, canonical, row_weights
 from convexml.estimators.validation import new_rows, require_finite, training_data
 from convexml.kernels import Linear, as_kernel, expand
@@ -37,6 +38,7 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
     verbose: bool = False
 
     _rules: ClassVar[dict[str, settings.Rule]] = {}
+    _omits_constant: ClassVar[bool] = True  # from a kernel, where Σβ = 0; see `Gram`
 
     def _program(self) -> Program:
         """Return the model's function, with its hyperparameters filled in."""
@@ -116,6 +118,9 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
             )
         return sample
 
+    def _instance(self, sample: Sample, problem: int) -> Instance:
+        return Instance(declare(self._program(), self.constraints, sample, problem), sample)
+
     def _fit(self, sample: Sample, starts: list[Solution | None] | None = None) -> list[Fit]:
         fits = self._solve(sample, starts or [None] * len(sample.positives))
         self._keep(sample, fits)
@@ -148,7 +153,7 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         is_regression = sample.classes is None
         self.intercept_: Any = float(intercepts[0]) if is_regression else intercepts
         self._fitted_kernel = clone(sample.kernel, safe=False)
-        self._balanced = sample.intercept
+        self._balanced = sample.intercept and self._omits_constant
         if sample.kernel is None:
             self.coef_ = W[0] if is_regression else W
             self._shift = sample.shift

@@ -13,11 +13,13 @@ from convexml.arrays import Array
 from convexml.errors import NotSeparableError, SeparationError
 from convexml.estimators import settings
 from convexml.estimators.base import Model
-from convexml.estimators.declaration import call
+from convexml.estimators.constraints import Constraints, fit_by_steps
+from convexml.estimators.declaration import asks_for, call
 from convexml.estimators.fits import Fit
 from convexml.estimators.sample import Sample, row_weights
 from convexml.risk import HARD, HINGE, L2, Design, Loss, Penalty, Risk, Solution
 from convexml.solvers import DESCENT, Optimum, Options, named_routes, optimize
+from convexml.solvers.declared import require_few_entries
 from convexml.solvers.options import Program
 
 
@@ -56,31 +58,63 @@ class BuiltIn(Model):
         losses = loss.value(f, self._targets(y)).sum(axis=1)
         return float(np.average(losses, weights=row_weights(sample_weight, y.size)))
 
-    def _risk(self, sample: Sample, problem: int) -> Risk:
-        y = sample.take(sample.target(problem))
-        return Risk(
-            sample.design,
-            y - sample.level if sample.level else y,
-            self._loss(),
-            self._penalty(sample.design),
-            C=float(getattr(self, "C", 1)),
-            positive=sample.positives[problem],
-        )
+    def _side_constraints(self, sample: Sample) -> list[Constraints]:
+        """Return the user's constraints for each of the sample's problems, if there are any."""
+        if self.constraints is None:
+            return []
+        every_row = asks_for(self._program(), "s")
+        taken = {"alpha", "mu"} if self._loss().curvature is None else set()
+        return [Constraints(self.constraints, sample, problem, every_row, taken) for problem in range(len(sample.positives))]
+
+    def _risks(self, sample: Sample, constraints: list[Constraints]) -> list[Risk]:
+        """Return each of the sample's problems, with its constraints if they are linear."""
+        risks = []
+        for problem, positive in enumerate(sample.positives):
+            y = sample.take(sample.target(problem))
+            is_linear = constraints and constraints[problem].are_linear
+            risk = Risk(
+                sample.design,
+                y - sample.level if sample.level else y,
+                self._loss(),
+                self._penalty(sample.design),
+                C=float(getattr(self, "C", 1)),
+                sides=constraints[problem].sides() if is_linear else None,
+                positive=positive,
+            )
+            risks.append(risk)
+        return risks
+
+    def _options(self, sample: Sample) -> Options:
+        dual = self._dual_program()
+        shared = {f.name: getattr(self, f.name) for f in fields(Options) if f.name in vars(self)}
+        return Options(partial(call, self._program()), dual and partial(call, dual), shift=sample.shift, level=sample.level, **shared)
 
     def _solve(self, sample: Sample, starts: list[Solution | None]) -> list[Fit]:
-        risks = [self._risk(sample, problem) for problem in range(len(starts))]
-        settings.require(self, "solver", settings.one_of(["auto", *named_routes(risks[0])]))
-        dual = self._dual_program()
-        options = Options(
-            partial(call, self._program()),
-            dual and partial(call, dual),
-            shift=sample.shift,
-            level=sample.level,
-            **{f.name: getattr(self, f.name) for f in fields(Options)[2:] if hasattr(self, f.name)},
-        )
+        constraints = self._side_constraints(sample)
+        risks = self._risks(sample, constraints)
+        is_linear = all(each.are_linear for each in constraints)
+        routes = named_routes(risks[0]) if is_linear else ["osqp", "clarabel"]
+        holds, wanted = settings.one_of(["auto", *routes])
+        settings.require(self, "solver", (holds, wanted + " with constraints" * bool(constraints)))
         with _evidence_in_the_users_terms(sample):
-            optima = optimize(risks, options, starts)
+            if not is_linear:
+                return [self._fit_curved(sample, *each) for each in enumerate(risks)]
+            optima = optimize(risks, self._options(), starts)
+        for problem, each in enumerate(constraints):
+            if not optima[problem].certificate.optimal:
+                each.require_feasible()
+                if self._loss() is HARD:  # they may conflict with the margin instead
+                    self._instance(sample, problem).solve(self.tol, "auto", None)
         return [_fit(sample, *each) for each in zip(risks, optima, strict=True)]
+
+    def _fit_curved(self, sample: Sample, problem: int, risk: Risk) -> Fit:
+        instance = self._instance(sample, problem)
+        if risk.loss.curvature is not None:
+            fit = fit_by_steps(risk, self._options(), instance)
+            if fit is not None and (fit.certificate.optimal or self.max_iter):
+                return fit
+        require_few_entries(sample.X.size, "Use fewer rows, or only linear constraints.")
+        return instance.solve(self.tol, self.solver, self.max_iter)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -10,7 +10,6 @@ import numpy as np
 
 from convexml.arrays import Matrix
 from convexml.estimators.sample import Sample
-from convexml.kernels import Gram
 
 SUPPLIED = ("X", "y", "s", "w", "b", "column")
 """The arguments that a model's function, or a `constraints` function, may ask for."""
@@ -33,6 +32,7 @@ class Declaration:
 
     problem: cp.Problem
     X: cp.Constant
+    y: cp.Constant
     w: cp.Variable
     b: cp.Expression
 
@@ -63,15 +63,18 @@ def call(function: Callable[..., Any], /, **available: Any) -> Any:
         ) from error
 
 
-def named_data(sample: Sample, problem: int, every_row: bool) -> dict[str, Any]:
-    """Return y, s and `column`. Rows of zero weight are left out unless `every_row`."""
+def arguments_for(sample: Sample, problem: int, X: Matrix, every_row: bool) -> dict[str, Any]:
+    """Return what a function may ask for. Rows of zero weight are left out unless `every_row`."""
     y, s = sample.target(problem), sample.s
     if not every_row:
         y, s = sample.take(y), None if s is None else sample.take(s)
     names = () if sample.names is None else sample.names.tolist()
     return {
+        "X": None if X is None else cp.Constant(X.copy(), name="L" if sample.kernel else "X"),
         "y": cp.Constant(y.copy(), name="y"),
         "s": None if s is None else cp.Constant(s.copy(), name="s"),
+        "w": cp.Variable((sample.X if X is None else X).shape[1], name="w"),
+        "b": cp.Variable(name="b") if sample.intercept else cp.Constant(0.0),
         "column": Columns(zip(names, range(len(names)), strict=True)),
     }
 
@@ -85,17 +88,13 @@ def declare(
 ) -> Declaration:
     """Write the program of one of the sample's problems, in the user's own units.
 
-    Given `features` stand for X on the rows of positive weight.
+    A program that takes no weights is written on the rows whose weight is positive.
     """
-    every_row = features is None and (sample.kept is None or asks_for(program, "s"))
+    every_row = asks_for(program, "s")
+    X = sample.X if every_row else sample.kept_X
     if features is None:
-        X = sample.X if every_row else sample.kept_X
-        is_linear = sample.kernel is None
-        features = X.copy() if is_linear else Gram(sample.kernel, X, intercept=False).factor()
-    X = cp.Constant(features, name="X" if sample.kernel is None else "L")
-    w = cp.Variable(X.shape[1], name="w")
-    b = cp.Variable(name="b") if sample.intercept else cp.Constant(0.0)
-    arguments = {"X": X, "w": w, "b": b, **named_data(sample, problem, every_row)}
+        features = X if sample.kernel is None else sample.factor(every_row)
+    arguments = arguments_for(sample, problem, features, every_row)
     written = call(program, **arguments)
     if not isinstance(written, cp.Problem):
         raise ValueError(
@@ -104,7 +103,7 @@ def declare(
     if constraints is not None:
         sides = labelled(call(constraints, **arguments), {c.label for c in written.constraints})
         written = cp.Problem(written.objective, written.constraints + sides)
-    return Declaration(written, X, w, b)
+    return Declaration(written, *(arguments[name] for name in ("X", "y", "w", "b")))
 
 
 def labelled(constraints: Any, taken: set[str]) -> list[cp.Constraint]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from sklearn.base import clone
+from tqdm import tqdm
 
 from convexml.estimators.base import Model
 from convexml.risk import Solution
@@ -40,6 +41,6 @@ def path(
         each._check_parameters()
     sample = models[0]._sample(X, y, sample_weight)
     starts: list[Solution | None] | None = None
-    for each in models:
+    for each in tqdm(models, desc=param, delay=2, leave=False):
         starts = [fit.solution for fit in each._fit(sample, starts)]
     return models

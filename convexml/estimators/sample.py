@@ -1,7 +1,7 @@
 """The user's data, validated, and the form in which the solvers see it."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from convexml.arrays import Array, Matrix, rows_of
+from convexml.kernels import Gram
 from convexml.risk import Design, Features, Kernelized
 from convexml.risk.offsets import offsets, shifted
 
@@ -58,6 +59,7 @@ class Sample:
     names: Array | None
     kernel: Any
     intercept: bool
+    _factors: dict[bool, Array] = field(default_factory=dict)
 
     @cached_property
     def kept(self) -> Array | None:
@@ -69,8 +71,10 @@ class Sample:
         return values if self.kept is None else values[self.kept]
 
     def spread(self, values: Array) -> Array:
-        """Return one entry for each of the caller's rows, given one for each kept row."""
-        return values if self.kept is None else np.bincount(self.kept, values, self.y.size)
+        """Return one entry for each of the caller's rows, given those or one a kept row."""
+        if self.kept is None or values.size == self.y.size:
+            return values
+        return np.bincount(self.kept, values, self.y.size)
 
     @cached_property
     def kept_X(self) -> Matrix:
@@ -95,6 +99,13 @@ class Sample:
         if self.kernel is not None:
             return Kernelized(self.kernel, self.kept_X, s, self.intercept)
         return Features(shifted(self.kept_X, self.shift), s, self.intercept)
+
+    def factor(self, every_row: bool) -> Array:
+        """Return an L with LLᵀ = K, the Gram matrix of every row or of the kept ones."""
+        if every_row not in self._factors:
+            X = self.X if every_row else self.kept_X
+            self._factors[every_row] = Gram(self.kernel, X, intercept=False).factor()
+        return self._factors[every_row]
 
     @cached_property
     def positives(self) -> list[Any]:

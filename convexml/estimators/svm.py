@@ -12,7 +12,7 @@ from convexml import programs
 from convexml.arrays import Array
 from convexml.estimators import settings
 from convexml.estimators.builtin import BuiltIn, Descends
-from convexml.estimators.declaration import asks_for, call, named_data
+from convexml.estimators.declaration import asks_for, arguments_for, call
 from convexml.estimators.fits import Fit
 from convexml.estimators.logistic import probabilities
 from convexml.estimators.sample import Sample
@@ -48,7 +48,7 @@ class _Margin(Classifier, BuiltIn):
         else:
             K = Gram(sample.kernel, X, intercept=False).matrix()
             norm = programs.gram_norm(cp.Constant(K.copy(), name="K"))
-        data = named_data(sample, 0, every_row)
+        data = arguments_for(sample, 0, None, every_row)
         return call(program, norm=norm, intercept=sample.intercept, **data)
 
     def distance(self, X: Any) -> Array:
@@ -61,7 +61,7 @@ class _Margin(Classifier, BuiltIn):
         y = np.array([sample.target(problem) for problem in range(len(fits))])
         f = np.array([design.scores(fit.solution.w) + fit.solution.b for fit in fits])
         if self._loss().curvature is None:
-            alpha = np.array([fit.multipliers["alpha"] for fit in fits])
+            alpha = np.array([sample.spread(fit.multipliers["alpha"]) for fit in fits])
         else:
             alpha = np.array([
                 sample.spread(-signs * self.C * design.s * self._loss().slope(scores, signs))

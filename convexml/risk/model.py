@@ -26,7 +26,8 @@ _EXACT_FIT = 1e-6  # of the objective with w = 0: an exact fit's gap is measured
 class Sides:
     """Linear side constraints Aw + ab ≤ h, with A in CSR form; flagged rows are equalities.
 
-    `rows` maps each label to its rows' indices, in the shape of the user's constraint.
+    `rows` maps each label to its rows' indices, in the shape of the user's constraint. `others`
+    writes further cvxpy constraints on (w, b), which the dual bound knows nothing of.
     """
 
     A: Any
@@ -34,6 +35,7 @@ class Sides:
     h: Array
     is_equality: Array
     rows: dict[str, Array]
+    others: Callable[[Any, Any], list[Any]] | None = None
 
     def excess(self, w: Array, b: float) -> Array:
         return np.asarray(self.A @ w + self.a * b - self.h)

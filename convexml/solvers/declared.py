@@ -32,6 +32,14 @@ def by_clarabel(risk: Risk, options: Options, start: Solution | None) -> Solutio
     return _solve(risk, replace(options, solver="clarabel"), start)
 
 
+def require_few_entries(count: int, remedy: str) -> None:
+    if count > MAX_ENTRIES:
+        raise ValueError(
+            f"OSQP and Clarabel are given programs with up to {MAX_ENTRIES:,} entries of data, and "
+            f"this one would have {count:,}. {remedy}"
+        )
+
+
 def entries(risk: Risk) -> int:
     """Return the size of the data in the largest program that this route would solve."""
     m, n = risk.y.size, risk.design.width
@@ -45,12 +53,8 @@ def entries(risk: Risk) -> int:
 
 
 def _solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
-    if entries(risk) > MAX_ENTRIES:
-        remedy = 'solver="auto"' if risk.sides is None else "fewer rows or columns"
-        raise ValueError(
-            f'solver="{options.solver}" takes programs with up to {MAX_ENTRIES:,} entries of data, '
-            f"and this one would have {entries(risk):,}. Use {remedy}."
-        )
+    remedy = 'Use solver="auto".' if risk.sides is None else "Use fewer rows or columns."
+    require_few_entries(entries(risk), remedy)
     if risk.loss.curvature is not None:
         return in_few_features(risk, start, lambda risk, start: _sequence(risk, options, start))
     is_dual = options.form == "dual" or (options.form == "auto" and risk.has_kernel)

@@ -1,4 +1,4 @@
-"""Linear side constraints, written into a declared program and read back from it."""
+"""Side constraints, written into a declared program and read back from it."""
 
 import cvxpy as cp
 import numpy as np
@@ -13,6 +13,7 @@ class SideConstraints:
     def __init__(self, sides: Sides | None, w: cp.Expression, b: cp.Expression) -> None:
         self._sides = sides
         self._parts: list[tuple[Array, cp.Constraint]] = []
+        self._others = sides.others(w, b) if sides is not None and sides.others else []
         if sides is None:
             return
         for is_equality in set(sides.is_equality):
@@ -21,9 +22,8 @@ class SideConstraints:
             self._parts.append((rows, left == right if is_equality else left <= right))
 
     def added_to(self, problem: cp.Problem) -> cp.Problem:
-        if not self._parts:
-            return problem
-        return cp.Problem(problem.objective, problem.constraints + [c for _, c in self._parts])
+        added = [constraint for _, constraint in self._parts] + self._others
+        return cp.Problem(problem.objective, problem.constraints + added) if added else problem
 
     def multipliers(self, unit: float = 1.0) -> Array | None:
         """Return ν, for an objective that was divided by `unit`."""

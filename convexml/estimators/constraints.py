@@ -1,0 +1,120 @@
+"""The `constraints=` of a built-in model.
+
+Linear ones become rows of the `Risk`, and the dual bound accounts for them. Any others go into the
+Newton steps as they are written, and `check_kkt` judges the result.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from convexml import backend
+from convexml.duality.problems import require_convex
+from convexml.duality.solving import attempt
+from convexml.estimators.declaration import arguments_for, asks_for, call, labelled
+from convexml.estimators.fits import Fit
+from convexml.estimators.general import Instance
+from convexml.estimators.sample import Sample
+from convexml.risk import Risk, Sides
+from convexml.solvers import Options, newton
+from convexml.solvers.compressed import CompressedStep
+from convexml.solvers.existence import require_overlap
+
+_STEPS = 60  # of Newton's method; a cone solver's noise can keep it from seeing that it is done
+
+
+class Constraints:
+    """What the user's function returns for one of the sample's problems."""
+
+    def __init__(
+        self, function: Callable[..., Any], sample: Sample, problem: int, every_row: bool, taken: set[str]
+    ) -> None:
+        X = (sample.X if every_row else sample.kept_X) if asks_for(function, "X") else None
+        arguments = arguments_for(sample, problem, X, every_row)
+        self.sample, self.w, self.b = sample, arguments["w"], arguments["b"]
+        self.written = labelled(call(function, **arguments), taken)
+        self.feasibility = cp.Problem(cp.Minimize(0), self.written)
+        require_convex(self.feasibility)
+
+    @property
+    def are_linear(self) -> bool:
+        kinds = cp.constraints.Inequality | cp.constraints.Equality
+        return all(isinstance(each, kinds) and each.expr.is_affine() for each in self.written) and all(
+            variable is self.w or variable is self.b for variable in self.feasibility.variables()
+        )
+
+    def require_feasible(self) -> None:
+        """Raise `InfeasibleError`, naming the constraints that conflict, if any do."""
+        attempt(self.feasibility, tol=1e-6)
+
+    def sides(self) -> Sides | None:
+        """Return linear constraints as Aw + ab ≤ h, on the sample's design."""
+        if not self.written:
+            return None
+        for variable in self.feasibility.variables():
+            variable.value = np.zeros(variable.shape)
+        A, a = (
+            sp.vstack([_jacobian(each.expr, variable) for each in self.written], format="csr")
+            for variable in (self.w, self.b)
+        )
+        with np.errstate(invalid="ignore"):
+            h = -np.concatenate([np.ravel(each.expr.value, order="F") for each in self.written])
+        binds = sp.diags_array(1.0 * (h < np.inf))  # an infinite limit is no limit
+        A, a, h = binds @ A, binds @ a, np.where(h < np.inf, h, 1.0)
+        A = sp.csr_array(A - a @ sp.csr_array(self.sample.shift[None]))
+        a = a.toarray().ravel()
+        sizes = [each.size for each in self.written]
+        rows = {
+            each.label: (end - each.size + np.arange(each.size)).reshape(each.shape, order="F")
+            for each, end in zip(self.written, np.cumsum(sizes), strict=True)
+        }
+        is_equality = [isinstance(each, cp.constraints.Equality) for each in self.written]
+        return Sides(A, a, h - a * self.sample.level, np.repeat(is_equality, sizes), rows)
+
+
+def _jacobian(term: cp.Expression, variable: cp.Expression) -> Any:
+    gradient = {id(key): value for key, value in term.grad.items()}.get(id(variable))
+    if gradient is None:
+        return sp.csr_array((term.size, variable.size))
+    return sp.csr_array(gradient if sp.issparse(gradient) else np.atleast_2d(gradient)).T
+
+
+def fit_by_steps(risk: Risk, options: Options, instance: Instance) -> Fit | None:
+    """Fit a loss that has a curvature, under any convex constraints, by n×n Newton steps.
+
+    Return None if a step has no solution.
+    """
+    declared, sample = instance.declared, instance.sample
+    copies: list[cp.Constraint] = []
+
+    def write(w: cp.Expression, b: cp.Expression) -> list[cp.Constraint]:
+        in_steps = {id(declared.w): w, id(declared.b): b - sample.shift @ w + sample.level}
+        copies[:] = [each.tree_copy(in_steps) for each in declared.problem.constraints]
+        return copies
+
+    none = np.zeros(0)
+    sides = Sides(sp.csr_array((0, declared.w.size)), none, none, none > 0, {}, write)
+    constrained = replace(risk, sides=sides)
+    step = CompressedStep(constrained, "clarabel" if options.solver == "clarabel" else "osqp")
+    solver = step.solver if backend.is_qp(step.problem) else "clarabel"
+    if options.solver not in ("auto", solver):
+        raise ValueError('OSQP takes only constraints that are piecewise linear. Use solver="auto".')
+    limited = replace(options, max_iter=options.max_iter or _STEPS)
+    try:
+        with np.errstate(all="ignore"):
+            solution = newton.minimize(constrained, step, limited, None)
+    except np.linalg.LinAlgError:
+        attempt(cp.Problem(cp.Minimize(0), declared.problem.constraints), tol=options.tol)
+        return None
+    instance.place(solution)
+    for constraint, copy in zip(instance.problem.constraints, copies, strict=True):
+        for multiplier, found in zip(constraint.dual_variables, copy.dual_variables, strict=True):
+            multiplier.save_value(None if found.value is None else step.unit**2 * found.value)
+    fit = instance.judged(options.tol, solver, solution.iterations)
+    if not any(multiplier.any() for multiplier in fit.multipliers.values()):
+        require_overlap(risk, solution)
+    return fit
