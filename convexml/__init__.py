@@ -1,6 +1,7 @@
 """Machine-learning models as convex programs, with readable duals and certified optima."""
 
 from convexml import diagnostics, kernels, programs
+from convexml.audit import certify, constraint_costs
 from convexml.certificate import Certificate, Residuals
 from convexml.duality import Dual, Formula, check_kkt, dualize, show, solve
 from convexml.errors import (
@@ -11,7 +12,16 @@ from convexml.errors import (
     SeparationError,
     UnboundedError,
 )
-from convexml.estimators import SVM, HardMarginSVM, Lasso, LeastSquares, LogisticRegression, Ridge, classifier, regressor
+from convexml.estimators import (
+    SVM,
+    HardMarginSVM,
+    Lasso,
+    LeastSquares,
+    LogisticRegression,
+    Ridge,
+    classifier,
+    regressor,
+)
 from convexml.estimators.paths import path
 from convexml.kernels import Gaussian, Laplacian, Linear, Polynomial
 from convexml.network import NeuralNetwork, check_gradient
@@ -41,14 +51,17 @@ __all__ = [
     "Ridge",
     "SeparationError",
     "UnboundedError",
+    "certify",
     "check_gradient",
-"classifier", "regressor",
     "check_kkt",
+    "classifier",
+    "constraint_costs",
     "diagnostics",
     "dualize",
     "kernels",
     "path",
     "programs",
+    "regressor",
     "show",
     "solve",
 ]

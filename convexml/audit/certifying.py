@@ -88,7 +88,7 @@ def _by_kkt(model: Any, sample: Sample, problem: int, instance: Instance) -> Cer
     if sample.kernel is not None:
         point = replace(point, w=point.w @ instance.declared.X.value)
     instance.place(point)
-    variables = getattr(model, "variables_", {})
+    variables = getattr(model, "variables_", {"xi": getattr(model, "slack_", None)})
     for name, variable in instance.extra_variables.items():
         value = _stored(variables.get(name), sample, problem, variable.size)
         variable.save_value(value.reshape(variable.shape))
@@ -118,7 +118,7 @@ def _stored(values: Any, sample: Sample, problem: int, size: int) -> Array:
     """Return one problem's part of a fitted array, which must belong to this data."""
     if values is None or np.size(values) != size * len(sample.positives):
         raise _other_data()
-    return np.array(values, dtype=float).reshape(-1, size)[problem]
+    return np.array(np.reshape(values, (-1, size))[problem], dtype=float)
 
 
 def _other_data() -> ValueError:

@@ -64,7 +64,10 @@ class BuiltIn(Model):
             return []
         every_row = asks_for(self._program(), "s")
         taken = {"alpha", "mu"} if self._loss().curvature is None else set()
-        return [Constraints(self.constraints, sample, problem, every_row, taken) for problem in range(len(sample.positives))]
+        return [
+            Constraints(self.constraints, sample, problem, every_row, taken)
+            for problem in range(len(sample.positives))
+        ]
 
     def _risks(self, sample: Sample, constraints: list[Constraints]) -> list[Risk]:
         """Return each of the sample's problems, with its constraints if they are linear."""
@@ -98,7 +101,10 @@ class BuiltIn(Model):
         settings.require(self, "solver", (holds, wanted + " with constraints" * bool(constraints)))
         with _evidence_in_the_users_terms(sample):
             if not is_linear:
-                return [self._fit_curved(sample, *each) for each in enumerate(risks)]
+                return [
+                    self._fit_curved(sample, k, risks[k], each)
+                    for k, each in enumerate(constraints)
+                ]
             optima = optimize(risks, self._options(), starts)
         for problem, each in enumerate(constraints):
             if not optima[problem].certificate.optimal:
@@ -107,12 +113,13 @@ class BuiltIn(Model):
                     self._instance(sample, problem).solve(self.tol, "auto", None)
         return [_fit(sample, *each) for each in zip(risks, optima, strict=True)]
 
-    def _fit_curved(self, sample: Sample, problem: int, risk: Risk) -> Fit:
+    def _fit_curved(self, sample: Sample, problem: int, risk: Risk, sides: Constraints) -> Fit:
         instance = self._instance(sample, problem)
         if risk.loss.curvature is not None:
             fit = fit_by_steps(risk, self._options(), instance)
             if fit is not None and (fit.certificate.optimal or self.max_iter):
                 return fit
+        sides.require_feasible()
         require_few_entries(sample.X.size, "Use fewer rows, or only linear constraints.")
         return instance.solve(self.tol, self.solver, self.max_iter)
 

@@ -15,23 +15,30 @@ import scipy.sparse as sp
 from convexml import backend
 from convexml.duality.problems import require_convex
 from convexml.duality.solving import attempt
+from convexml.errors import SeparationError
 from convexml.estimators.declaration import arguments_for, asks_for, call, labelled
 from convexml.estimators.fits import Fit
 from convexml.estimators.general import Instance
 from convexml.estimators.sample import Sample
-from convexml.risk import Risk, Sides
+from convexml.risk import Risk, Sides, Solution
 from convexml.solvers import Options, newton
 from convexml.solvers.compressed import CompressedStep
 from convexml.solvers.existence import require_overlap
 
 _STEPS = 60  # of Newton's method; a cone solver's noise can keep it from seeing that it is done
+_FAR = 1e12  # a score; a convex set that reaches this far along a ray is taken to hold all of it
 
 
 class Constraints:
     """What the user's function returns for one of the sample's problems."""
 
     def __init__(
-        self, function: Callable[..., Any], sample: Sample, problem: int, every_row: bool, taken: set[str]
+        self,
+        function: Callable[..., Any],
+        sample: Sample,
+        problem: int,
+        every_row: bool,
+        taken: set[str],
     ) -> None:
         X = (sample.X if every_row else sample.kept_X) if asks_for(function, "X") else None
         arguments = arguments_for(sample, problem, X, every_row)
@@ -43,7 +50,9 @@ class Constraints:
     @property
     def are_linear(self) -> bool:
         kinds = cp.constraints.Inequality | cp.constraints.Equality
-        return all(isinstance(each, kinds) and each.expr.is_affine() for each in self.written) and all(
+        return all(
+            isinstance(each, kinds) and each.expr.is_affine() for each in self.written
+        ) and all(
             variable is self.w or variable is self.b for variable in self.feasibility.variables()
         )
 
@@ -102,19 +111,30 @@ def fit_by_steps(risk: Risk, options: Options, instance: Instance) -> Fit | None
     step = CompressedStep(constrained, "clarabel" if options.solver == "clarabel" else "osqp")
     solver = step.solver if backend.is_qp(step.problem) else "clarabel"
     if options.solver not in ("auto", solver):
-        raise ValueError('OSQP takes only constraints that are piecewise linear. Use solver="auto".')
+        raise ValueError(
+            'OSQP takes only constraints that are piecewise linear. Use solver="auto".'
+        )
     limited = replace(options, max_iter=options.max_iter or _STEPS)
     try:
         with np.errstate(all="ignore"):
             solution = newton.minimize(constrained, step, limited, None)
     except np.linalg.LinAlgError:
-        attempt(cp.Problem(cp.Minimize(0), declared.problem.constraints), tol=options.tol)
         return None
+    _require_minimizer(risk, solution, instance)
     instance.place(solution)
     for constraint, copy in zip(instance.problem.constraints, copies, strict=True):
         for multiplier, found in zip(constraint.dual_variables, copy.dual_variables, strict=True):
             multiplier.save_value(None if found.value is None else step.unit**2 * found.value)
-    fit = instance.judged(options.tol, solver, solution.iterations)
-    if not any(multiplier.any() for multiplier in fit.multipliers.values()):
+    return instance.judged(options.tol, solver, solution.iterations)
+
+
+@np.errstate(all="ignore")
+def _require_minimizer(risk: Risk, solution: Solution, instance: Instance) -> None:
+    """Raise `SeparationError` if the classes separate along a ray that the constraints allow."""
+    try:
         require_overlap(risk, solution)
-    return fit
+    except SeparationError as error:
+        t = _FAR / abs(risk.scores(error.direction, error.intercept)).max()
+        instance.place(Solution(solution.w + t * error.direction, solution.b + t * error.intercept))
+        if all(each.value() for each in instance.problem.constraints):
+            raise

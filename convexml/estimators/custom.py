@@ -48,7 +48,9 @@ class Custom(Model):
             m, n = sample.X.shape
             require_few_entries(m * m, "Use fewer rows, or SVM, which never forms the Gram matrix.")
             probe = np.random.default_rng(0).normal(size=(m, np.clip(n, 2, _PROBED_COLUMNS)))
-            require_kernelizable(declare(self._program(), None, sample, features=probe))
+            # The function may rely on X's own width, and a term may show only at the factor's.
+            for features in (probe, None):
+                require_kernelizable(declare(self._program(), None, sample, features=features))
         return sample
 
     def _solve(self, sample: Sample, starts: list[Solution | None]) -> list[Fit]:
@@ -126,7 +128,9 @@ def regressor(function: Callable[..., cp.Problem]) -> Any:
 
 def _defaults(function: Program) -> dict[str, Any]:
     parameters = inspect.signature(function).parameters.values()
-    return {p.name: p.default for p in parameters if p.default is not p.empty and p.name not in SUPPLIED}
+    return {
+        p.name: p.default for p in parameters if p.default is not p.empty and p.name not in SUPPLIED
+    }
 
 
 def _estimator_class(function: Program, task: type[Model]) -> Any:

@@ -69,9 +69,11 @@ class Instance:
 
     def place(self, point: Solution) -> None:
         """Give w and b the values of a point on the sample's design."""
-        self.declared.w.value = point.w
+        self.declared.w.save_value(point.w)  # unlike `.value =`, this lets NaN through to fail
         if self.sample.intercept:
-            self.declared.b.value = moved([point.b, self._level], -self._shift, point.w)
+            self.declared.b.save_value(
+                np.array(moved([point.b, self._level], -self._shift, point.w))
+            )
 
     def judged(self, tol: float, solver: str, iterations: int) -> Fit:
         """Return the fit that the values and multipliers now on the program make."""
