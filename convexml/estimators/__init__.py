@@ -5,4 +5,13 @@ from convexml.estimators.logistic import LogisticRegression
 from convexml.estimators.regression import Lasso, LeastSquares, Ridge
 from convexml.estimators.svm import SVM, HardMarginSVM
 
-__all__ = ["SVM", "HardMarginSVM", "Lasso", "LeastSquares", "LogisticRegression", "Ridge", "classifier", "regressor"]
+__all__ = [
+    "SVM",
+    "HardMarginSVM",
+    "Lasso",
+    "LeastSquares",
+    "LogisticRegression",
+    "Ridge",
+    "classifier",
+    "regressor",
+]

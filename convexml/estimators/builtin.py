@@ -90,7 +90,13 @@ class BuiltIn(Model):
     def _options(self, sample: Sample) -> Options:
         dual = self._dual_program()
         shared = {f.name: getattr(self, f.name) for f in fields(Options) if f.name in vars(self)}
-        return Options(partial(call, self._program()), dual and partial(call, dual), shift=sample.shift, level=sample.level, **shared)
+        return Options(
+            partial(call, self._program()),
+            dual and partial(call, dual),
+            shift=sample.shift,
+            level=sample.level,
+            **shared,
+        )
 
     def _solve(self, sample: Sample, starts: list[Solution | None]) -> list[Fit]:
         constraints = self._side_constraints(sample)
@@ -105,7 +111,7 @@ class BuiltIn(Model):
                     self._fit_curved(sample, k, risks[k], each)
                     for k, each in enumerate(constraints)
                 ]
-            optima = optimize(risks, self._options(), starts)
+            optima = optimize(risks, self._options(sample), starts)
         for problem, each in enumerate(constraints):
             if not optima[problem].certificate.optimal:
                 each.require_feasible()
@@ -116,7 +122,7 @@ class BuiltIn(Model):
     def _fit_curved(self, sample: Sample, problem: int, risk: Risk, sides: Constraints) -> Fit:
         instance = self._instance(sample, problem)
         if risk.loss.curvature is not None:
-            fit = fit_by_steps(risk, self._options(), instance)
+            fit = fit_by_steps(risk, self._options(sample), instance)
             if fit is not None and (fit.certificate.optimal or self.max_iter):
                 return fit
         sides.require_feasible()

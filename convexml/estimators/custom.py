@@ -139,7 +139,7 @@ def _estimator_class(function: Program, task: type[Model]) -> Any:
     for name in inspect.signature(function).parameters:
         if name not in defaults and name not in SUPPLIED:
             raise ValueError(
-                f"{function.__name__} asks for {name!r}, which is not one of {', '.join(SUPPLIED)}. "
+                f"{function.__name__} asks for {name!r}, not one of {', '.join(SUPPLIED)}. "
                 "Give it a default to make it a hyperparameter."
             )
         if name in taken or name.endswith("_"):
