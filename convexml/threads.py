@@ -1,12 +1,14 @@
 """Splits a large pass into short parts, and runs them on as many threads as the user allows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
 
 _LEAST_WORK = 2**25  # multiply-adds: about half a millisecond, which repays starting a thread
 _MOST_WORK = 2**30  # short enough that Ctrl-C is seen between parts
@@ -41,3 +43,23 @@ def in_parallel(part: Callable[[int, int], None], size: int, *, cost: float) -> 
         return
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(part, *ranges))
+
+
+def parts(size: int, *, cost: float, at_least: int = 1) -> list[slice]:
+    """Split `size` rows, of `cost` multiply-adds each, for a sum that `in_order` will take.
+
+    The split ignores the number of threads, so that the sum's rounding does too.
+    """
+    count = min(int(size * cost / _LEAST_WORK / 2), size // max(at_least, 1))
+    step = -(-size // max(count + count % 2, 1))
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def in_order(part: Callable[[slice], Result], pieces: list[slice]) -> Iterator[Result]:
+    """Yield `part(rows)` for each piece in turn. `part` must release the GIL."""
+    threads = min(thread_count(), len(pieces)) if len(pieces) > 1 else 1
+    if threads == 1:
+        yield from map(part, pieces)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(part, pieces)

@@ -16,6 +16,8 @@ ROUNDING = 256 * EPS
 """A sum counts as zero when it is this small beside its terms. The bound is then exact for data
 that differ from the user's by as little, and what the remainder could be worth is taken off it."""
 
+_PLAIN = 1e3  # up to this condition number, a force at rounding level asks for a step at that level
+
 
 @dataclass(frozen=True)
 class DualPoint:
@@ -71,22 +73,34 @@ def sharpened_value(risk: Risk, solution: Solution, f: Array, point: DualPoint) 
     The force r should equal the penalty's gradient, and D charges ‖difference‖²/2λ. A Newton step
     moves u so as to cancel the difference, and what is left of it counts as zero if it is rounding.
     """
-    features, penalty, w = risk.features, risk.penalty, solution.w
-    sizes = abs(point.u)
-    if risk.loss.curvature is not None:
-        curvature = risk.curvature(f)
-        sizes = sizes + curvature.h * abs(f)  # u carries the rounding of f
-        point = _after_newton_step(risk, w, curvature, point)
-    terms = features.lengths * np.linalg.norm(sizes / np.sqrt(features.s))
-    if risk.sides is not None and point.nu is not None:
-        terms = terms + abs(point.nu) @ abs(risk.sides.A)
+    penalty, w = risk.penalty, solution.w
+    curvature = None if risk.loss.curvature is None else risk.curvature(f)
+    rounding = ROUNDING * _terms(risk, f, curvature, point)
+    if curvature is not None:
+        point = _after_newton_step(risk, w, curvature, point, rounding)
     wanted = penalty.subgradient(w, point.r)
-    r = wanted + soft_threshold(point.r - wanted, ROUNDING * terms)
+    r = wanted + soft_threshold(point.r - wanted, rounding)
     value = dual_value(risk, DualPoint(point.u, point.nu, r, point.r_b), solution.b)
     return value - abs(float(w @ (point.r - r)))
 
 
-def _after_newton_step(risk: Risk, w: Array, curvature: Curvature, point: DualPoint) -> DualPoint:
+def _terms(risk: Risk, f: Array, curvature: Curvature | None, point: DualPoint) -> Array:
+    """Bound the sum of the sizes of each force's terms, by Cauchy–Schwarz."""
+    square = 0.0
+    for rows in runs(f.size):
+        sizes = abs(point.u[rows])
+        if curvature is not None:
+            sizes += curvature.h[rows] * abs(f[rows])  # u carries the rounding of f
+        square += sizes @ (sizes / risk.design.s[rows])
+    terms: Array = risk.features.lengths * np.sqrt(square)
+    if risk.sides is not None and point.nu is not None:
+        terms += abs(point.nu) @ abs(risk.sides.A)
+    return terms
+
+
+def _after_newton_step(
+    risk: Risk, w: Array, curvature: Curvature, point: DualPoint, rounding: Array
+) -> DualPoint:
     free = np.flatnonzero(risk.penalty.smooth_at(w))
     m = point.u.size
     if free.size == 0 or not is_factorable((m, free.size)):
@@ -95,6 +109,9 @@ def _after_newton_step(risk: Risk, w: Array, curvature: Curvature, point: DualPo
         curvature = Curvature(curvature.X[:, free], curvature.h, curvature.intercept)
     lam = risk.penalty.curvature if free.size <= m else 0.0  # a wide Hessian is never formed
     factor, target = curvature.factor(lam), risk.penalty.subgradient(w, point.r)[free]
+    is_balanced = (abs(point.r[free] - target) <= rounding[free]).all()
+    if is_balanced and factor.condition <= _PLAIN:
+        return point
     for _ in range(1 if factor.error < ROUNDING else 3):
         dw, db = factor.solve(point.r[free] - target, point.r_b)
         point = repaired(risk, point.u - curvature.h * (curvature.X @ dw + db), point.nu)

@@ -1,26 +1,28 @@
 """The Hessian [X 1]ᵀH[X 1] + λI of a weighted design, factored as accurately as it needs.
 
 The intercept is eliminated by centring on the weighted mean. What is left is factored by Cholesky
-where that loses few digits, and otherwise from a QR of the rows, which never squares the condition
-number. Both work on columns of unit length, so no column is dropped for being small.
+where that loses few digits, and otherwise from the rows, which never squares the condition number.
+Both work on columns of unit length, so no column is dropped for being small.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 from scipy import linalg
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from convexml.arrays import EPS, Array, Matrix, dense, tiles
+from convexml.arrays import EPS, Array, Matrix, dense, runs, tiles
+from convexml.risk.moments import COMPILED_ENTRIES, Moments, moments
 
 MAX_FACTORED = 8000
 """The largest side of a matrix that is factored: 512 MB."""
 
 _CHOLESKY_ERROR = 1e-5  # each step of refinement must gain at least five digits
-_SPARSE_SHARE = 0.02  # above this share of non-zeros, dense tiles multiply faster
+_TALL = 4  # rows for each column, from which a QR costs more than an eigendecomposition
+_RESOLVED = 1e-7  # of the largest eigenvalue: from here up, a Gram matrix has eight right digits
+_DEPENDENT = 1e-7  # columns' combinations this short have a Gram matrix that is exact to rounding
 
 
 @dataclass(frozen=True)
@@ -53,34 +55,77 @@ class Curvature:
 
     def __init__(self, X: Matrix, h: Array, intercept: bool) -> None:
         self.X, self.h, self.intercept = X, h, intercept
-        self.total = float(h.sum()) if intercept else np.inf
-        self.mean: Array = (h @ X) / self.total
+        self._pass: tuple[Array, Moments] | None = None
         self._last: tuple[float, Factor] | None = None
 
     @cached_property
-    def gram(self) -> Array:
-        """XᵀHX, not centred."""
-        X, n = self.X, self.X.shape[1]
-        require_factorable((n, n))
-        if sp.issparse(X) and X.nnz < _SPARSE_SHARE * X.shape[0] * n:
-            return dense(X.T @ X.multiply(self.h[:, None]))
-        gram = np.zeros((n, n))
-        for rows in tiles(X, at_least=1024):
-            tile = dense(X[rows]) * np.sqrt(self.h[rows, None])
-            gram += tile.T @ tile
-        return gram
+    def total(self) -> float:
+        return float(self.h.sum()) if self.intercept else np.inf
 
     @cached_property
-    def _rows_root(self) -> Array:
-        """The triangle of a QR of √H[1 X], less the intercept's row and column."""
+    def mean(self) -> Array:
+        return np.asarray((self.h @ self.X) / self.total)
+
+    def known_moments(self, y: Array | None = None) -> Moments | None:
+        """Return the moments, if that pass has been made: with this target, if one is given."""
+        target, known = self._pass or (None, None)
+        return known if y is None or y is target else None
+
+    def moments(self, y: Array | None = None) -> Moments:
+        """Return the moments with this target. Where none is given, any will do."""
+        known = self.known_moments(y)
+        if known is None:
+            require_factorable((self.X.shape[1], self.X.shape[1]))
+            y = self.h if y is None else y
+            known = moments(self.X, y, self.h, self.intercept)
+            self._pass = y, known
+        return known
+
+    @cached_property
+    def _root(self) -> tuple[Array, float]:
+        """A root of the centred Hessian that is read from the rows, and the error of its square."""
+        require_factorable(self.X.shape)
+        is_tall = self.X.shape[0] >= _TALL * self.X.shape[1] and self.X.size >= COMPILED_ENTRIES
+        return (self._root_by_deflation() if is_tall else None) or (self._root_by_qr(), 0.0)
+
+    def _root_by_qr(self) -> Array:
+        """Return the triangle of a QR of √H[1 X], less the intercept's row and column."""
         X, ones = self.X, int(self.intercept)
-        require_factorable(X.shape)
         root = np.zeros((0, ones + X.shape[1]))
         for rows in tiles(X, at_least=2 * X.shape[1]):
             weights = np.sqrt(self.h[rows, None])
             tile = np.hstack([weights[:, :ones], dense(X[rows]) * weights])
             root = np.asarray(np.linalg.qr(np.vstack([root, tile]), mode="r"))
         return root[ones:, ones:]
+
+    def _root_by_deflation(self) -> tuple[Array, float] | None:
+        """Return a root where a few columns depend on the rest, as one-hot ones do; else None.
+
+        The Gram matrix is right in its strong eigendirections. Its products with the weak ones
+        are formed again from the rows, and a block Cholesky factorization joins the two.
+        """
+        known = self.moments()
+        lengths = np.where(known.spreads[:-2] > 0, known.spreads[:-2], 1)
+        values, vectors = np.linalg.eigh(known.scatter[:-1, :-1] / np.outer(lengths, lengths))
+        is_strong = values > _RESOLVED * values[-1]
+        if not is_strong.any() or values[~is_strong].max(initial=0) > known.rounding * values.size:
+            return None
+        strong, weak, sizes = vectors[:, is_strong].T, vectors[:, ~is_strong], values[is_strong]
+        probes = weak / lengths[:, None]
+        cross, own = np.zeros(weak.shape), np.zeros((weak.shape[1], weak.shape[1]))
+        for rows in runs(self.h.size):
+            tile = self.X[rows]
+            image = tile @ probes - self.mean @ probes
+            weighted = image * self.h[rows, None]
+            cross += tile.T @ weighted - np.outer(self.mean, weighted.sum(axis=0))
+            own += image.T @ weighted
+        if not own.max(initial=0) <= _DEPENDENT**2:
+            return None
+        coupling = strong @ (cross / lengths[:, None]) / np.sqrt(sizes[:, None])
+        rest, turn = np.linalg.eigh(own - coupling.T @ coupling)
+        upper = np.sqrt(sizes[:, None]) * strong + coupling @ weak.T
+        lower = np.sqrt(np.maximum(rest, 0))[:, None] * (weak @ turn).T
+        return np.vstack([upper, lower]) * lengths, EPS * float(sizes[-1] / sizes[0])
 
     def factor(self, lam: float) -> Factor:
         """Return the factor of the Hessian with λ added to the coefficients' diagonal."""
@@ -92,24 +137,28 @@ class Curvature:
         return last[1]
 
     def _by_cholesky(self, lam: float) -> Factor | None:
-        n = self.mean.size
-        lengths = np.sqrt(self.gram.diagonal() + lam)
+        known = self.moments()
+        lengths = np.sqrt(known.gram.diagonal()[:-2] + lam)
         live = lengths > 0
         lengths[~live] = 1
-        hessian = self.gram - np.outer(self.mean, self.mean * self.h.sum())
-        hessian.flat[:: n + 1] += lam + ~live
-        root, failed = lapack.dpotrf(hessian / np.outer(lengths, lengths))
+        hessian = known.scatter[:-1, :-1] / lengths
+        hessian /= lengths[:, None]
+        hessian.flat[:: lengths.size + 1] += lam / lengths**2 + ~live
+        root, failed = lapack.dpotrf(hessian.T, overwrite_a=True)
         if failed:
             return None
-        inverse = lapack.dtrtri(root)[0]
-        inflation = float(np.einsum("ij,ij->", inverse, inverse))  # ≥ ‖hessian⁻¹‖
+        whitener = lapack.dtrtri(root)[0]
+        inflation = float(np.einsum("ij,ij->", whitener, whitener))  # ≥ ‖hessian⁻¹‖
         if not EPS * inflation <= _CHOLESKY_ERROR:
             return None
-        root, whitener = (root * lengths)[live], (inverse / lengths[:, None])[:, live]
-        return Factor(root, whitener, self.mean, self.total, inflation**0.5, EPS * inflation)
+        root *= lengths
+        whitener /= lengths[:, None]
+        if not live.all():
+            root, whitener = root[live], whitener[:, live]
+        return Factor(root, whitener, known.mean[:-1], known.total, inflation**0.5, EPS * inflation)
 
     def _by_rows(self, lam: float) -> Factor:
-        root, n = self._rows_root, self.mean.size
+        (root, error), n = self._root, self.mean.size
         if lam > 0:
             root = np.vstack([root, np.sqrt(lam) * np.eye(n)])
         # Centring leaves rounding in proportion to a column's length before it.
@@ -128,7 +177,7 @@ class Curvature:
             basis = _least_norm_basis(directions, lengths, noise=min(rounding / values[-1], 1e-4))
             sizes = np.linalg.norm(root @ basis, axis=0)
             whitener = (basis / sizes) @ np.linalg.pinv(root @ basis / sizes, rtol=0)
-        return Factor(root, whitener, self.mean, self.total, condition, EPS * condition)
+        return Factor(root, whitener, self.mean, self.total, condition, error + EPS * condition)
 
 
 def row_basis(rows: Array) -> Array:

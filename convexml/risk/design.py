@@ -10,6 +10,8 @@ from convexml.arrays import Array, Matrix, dense
 from convexml.kernels import Gram, Kernel
 from convexml.risk.curvature import Curvature
 
+_CANCELLED = 0.01  # a length below this share of that about the centre has lost its digits
+
 
 def _key(w: Array) -> bytes:
     return (w + 0.0).tobytes()  # −0 becomes 0
@@ -88,7 +90,9 @@ class Features(Design):
     @cached_property
     def lengths(self) -> Array:
         """Each column's √(Σ sᵢxᵢⱼ²)."""
-        X = self.X
+        X, known = self.X, self.curvature.known_moments()
+        if known is not None and (known.lengths >= _CANCELLED * known.spreads[:-2]).all():
+            return known.lengths
         squares = self.s @ X.power(2) if sp.issparse(X) else np.einsum("i,ij,ij->j", self.s, X, X)
         return np.asarray(np.sqrt(squares))
 

@@ -23,22 +23,35 @@ def add(a: Any, b: Any) -> Pair:
 
 def multiply(a: Any, b: Any) -> Pair:
     """Return a·b, rounded, and what the rounding lost."""
-    (a1, a2), (b1, b2) = _halves(a), _halves(b)
+    (a1, a2), (b1, b2) = halves(a), halves(b)
     high = a * b
     return high, ((a1 * b1 - high) + a1 * b2 + a2 * b1) + a2 * b2
+
+
+def accumulate(total: Pair, a: Any, b: Pair) -> Pair:
+    """Return total + a·b. The low part gathers every error, and is not rounded into the high."""
+    product, error = multiply(a, b[0])
+    high, lost = add(total[0], product)
+    return high, total[1] + (lost + (error + a * b[1]))
+
+
+def total(terms: Array) -> Pair:
+    """Return the sum along the last axis."""
+    # Rounded to a grid this coarse, the terms add up with no error at all.
+    largest = abs(terms).max(axis=-1, keepdims=True, initial=0)
+    grid = np.ldexp(4.0, np.frexp(largest * terms.shape[-1])[1])
+    coarse = (terms + grid) - grid
+    return coarse.sum(axis=-1), (terms - coarse).sum(axis=-1)
 
 
 def dot(A: Array, x: Array, x_low: Array) -> Pair:
     """Return A(x + x_low), for a dense matrix or vector A."""
     products, errors = multiply(A, x)
-    # Rounded to a grid this coarse, the products add up with no error at all.
-    largest = abs(products).max(axis=-1, keepdims=True, initial=0)
-    grid = np.ldexp(4.0, np.frexp(largest * x.size)[1])
-    coarse = (products + grid) - grid
-    return add(coarse.sum(axis=-1), ((products - coarse) + errors).sum(axis=-1) + A @ x_low)
+    high, low = total(products)
+    return add(high, low + errors.sum(axis=-1) + A @ x_low)
 
 
-def _halves(a: Any) -> Pair:
+def halves(a: Any) -> Pair:
     """Split a into two parts of 26 bits, whose products are exact."""
     spread = _SPLITTER * a
     high = spread - (spread - a)

@@ -7,11 +7,15 @@ import numpy as np
 from convexml.arrays import Array
 from convexml.certificate import Certificate
 from convexml.risk.bounds import DualPoint, dual_value, repaired, sharpened_value
+from convexml.risk.losses import SQUARED
 from convexml.risk.model import Risk, Solution
+from convexml.risk.quadratic import bracket
 from convexml.risk.residuals import constraint_residuals, ratio, stationarity
 
 _ROUNDING_GAP = 1e-12  # no gap below this is worth sharpening
 _CHEAP = 1e7  # operations; below this, a gap is sharpened even if it already passes
+_MANY_ROWS = 5000  # on fewer, reading the rows costs little and proves a smaller gap
+_MOMENTS_GAP = 1e-7  # a worst case; P itself then has about ten right digits
 
 
 def quick_gap(risk: Risk, solution: Solution) -> float:
@@ -25,6 +29,34 @@ def quick_gap(risk: Risk, solution: Solution) -> float:
 @np.errstate(all="ignore")  # overflow ends in NaN or ∞, and neither passes
 def grade(risk: Risk, solution: Solution, tol: float) -> Certificate:
     """Judge a point. It is optimal if it is feasible and within `tol` of a true lower bound."""
+    return _from_moments(risk, solution, tol) or _from_rows(risk, solution, tol)
+
+
+def _from_moments(risk: Risk, solution: Solution, tol: float) -> Certificate | None:
+    """Return the certificate of a large regression, if its moments are known and suffice."""
+    if risk.loss is not SQUARED or risk.C != 1 or risk.sides is not None or risk.has_kernel:
+        return None
+    known = risk.features.curvature.known_moments(risk.y)
+    if known is None or solution.u is not None or risk.y.size < _MANY_ROWS:
+        return None
+    primal, dual, residual = bracket(known, risk.penalty, solution.w, solution.b)
+    if not 0 < primal - dual <= min(tol, _MOMENTS_GAP) * primal < np.inf:
+        return None
+    return Certificate(
+        primal=primal,
+        dual=dual,
+        gap=(primal - dual) / primal,
+        stationarity=residual,
+        primal_feasibility=0.0,
+        dual_feasibility=0.0,
+        complementarity=0.0,
+        method="bound",
+        optimal=True,
+        tol=tol,
+    )
+
+
+def _from_rows(risk: Risk, solution: Solution, tol: float) -> Certificate:
     f, u = _scores_and_multipliers(risk, solution)
     primal = risk.objective(solution.w, f)
     scale = max(primal, risk.floor)

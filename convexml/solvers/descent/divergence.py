@@ -70,7 +70,7 @@ def safe_rate(risk: Risk, solver: str) -> float:
 
 def _gram_norm(risk: Risk) -> float:
     """Return the largest eigenvalue of [1 X]ᵀS[1 X]/Σs."""
-    rows = risk.features.curvature
-    gram = np.pad(rows.gram / rows.h.sum(), (1, 0))
-    gram[0] = gram[:, 0] = np.append(risk.design.intercept, rows.mean)
+    known = risk.features.curvature.moments()
+    mean = np.append(known.mean[:-1], risk.design.intercept)
+    gram = np.pad(known.scatter[:-1, :-1] / known.gram[-1, -1], (0, 1)) + np.outer(mean, mean)
     return float(np.linalg.eigvalsh(gram)[-1])
