@@ -11,7 +11,7 @@ import numpy as np
 
 from convexml.arrays import dense
 from convexml.risk import L2, Features, Kernelized, Risk, Solution
-from convexml.risk.curvature import require_factorable, row_basis
+from convexml.risk.curvature import is_factorable, require_factorable, row_basis
 
 
 def in_few_features(
@@ -38,7 +38,7 @@ def in_few_features(
 
 def determined(risk: Risk, solution: Solution) -> Solution:
     """Drop the part of w that no data determine and no penalty has removed."""
-    if risk.penalty.lam > 0:
+    if risk.penalty.lam > 0 or not is_factorable(risk.features.X.shape):
         return solution
     factor = risk.features.curvature.factor(0.0)
     if factor.root.shape[0] == solution.w.size:

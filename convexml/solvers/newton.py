@@ -1,7 +1,7 @@
 """Newton's method, written once for every loss that has a curvature.
 
-Each step minimizes the penalty plus a quadratic model of the loss, and backtracks until the true
-objective falls (Armijo). How that model is minimized is the caller's choice.
+Each step minimizes the penalty plus a quadratic model of the loss, then searches along that line
+until the true objective is nearly level. How the model is minimized is the caller's choice.
 """
 
 from collections.abc import Callable
@@ -11,16 +11,17 @@ import numpy as np
 
 from convexml.arrays import EPS, Array
 from convexml.progress import progress
-from convexml.risk import SQUARED, Risk, Solution
+from convexml.risk import L2, SQUARED, Risk, Solution
 from convexml.solvers.bases import in_few_features
 from convexml.solvers.options import Options
 
-Step = Callable[[Solution, Array, Array], tuple[Solution, float]]
-"""(point, scores, u) → the model's minimizer, and the relative error with which it was found."""
+Step = Callable[[Solution, Array, Array], tuple[Solution, float | None]]
+"""(point, scores, u) → the model's minimizer, and the relative error with which it was found. An
+error of None ends the method: that minimizer is as near the optimum as the caller wants."""
 
 _STEPS = 200  # a nearly separable set takes about one step for each factor of e in its margins
-_ARMIJO = 1e-4
-_HALVINGS = 60
+_LEVEL = 0.2  # of the slope at the start of a line: a search ends once the slope is below this
+_TRIALS = 60
 _ROUNDING = 100 * EPS  # of a sum over the rows
 
 
@@ -48,42 +49,72 @@ def exact_step(risk: Risk) -> Step:
 def minimize(risk: Risk, step: Step, options: Options, start: Solution | None) -> Solution:
     """Take steps from `start`, or from 0, until the scores are settled to rounding."""
     point = start or risk.origin()
-    f = risk.scores(point.w, point.b)
-    value, previous, steps = risk.objective(point.w, f), np.inf, 0
+    f = risk.scores(point.w, point.b) if start else np.zeros(risk.y.size)
+    u, previous, steps = risk.multipliers(f), np.inf, 0
     with progress("newton", options.verbose) as report:
         while steps < (options.max_iter or _STEPS) and not is_escaping(risk, f):
             steps += 1
-            u = risk.multipliers(f)
             target, error = step(point, f, u)
+            if error is None:
+                return replace(target, iterations=steps)
             dw, db = target.w - point.w, target.b - point.b
-            df = risk.scores(dw, db)
-            gain = u @ df + risk.penalty.value(point.w) - risk.penalty.value(target.w)
-            noise = _ROUNDING * (value + float(abs(u) @ abs(f)))
+            df, penalty = risk.scores(dw, db), risk.penalty.value(point.w)
+            moved, size = _largest(df), _largest(f)
+            rise = risk.penalty.value(target.w) - penalty
+            bend = risk.penalty.value(dw) if isinstance(risk.penalty, L2) else 0.0
+            gain = float(u @ df) - rise + bend
+            is_noise = abs(gain) <= _ROUNDING * (penalty + float(abs(u) @ abs(f)))
             # The first step must be whole, to land inside the side constraints.
-            is_whole = abs(gain) <= noise or (risk.sides is not None and steps == 1)
-            t = 1.0 if is_whole else _backtrack(risk, point.w, f, dw, df, value + noise, gain)
+            if is_noise or (risk.sides is not None and steps == 1):
+                t, f = 1.0, f + df
+                u = risk.multipliers(f)
+            else:
+                t, f, u = _search(risk, f, df, gain, rise=rise, bend=bend, moved=moved)
             if t == 0:
                 break
             point = target if t == 1 else replace(target, w=point.w + t * dw, b=point.b + t * db)
-            f = risk.scores(point.w, point.b)
-            value, moved = risk.objective(point.w, f), abs(df).max()
-            report(steps, abs(gain) / max(value, risk.floor, EPS))
+            if options.verbose:
+                report(steps, abs(gain) / max(risk.objective(point.w, f), risk.floor, EPS))
             # The curvature changed by a share of at most `moved`, and the next step is that short.
             share = error if risk.loss is SQUARED else max(error, moved)
-            has_stalled = abs(gain) <= noise and moved > previous / 2
-            if has_stalled or not share * moved > _ROUNDING * abs(f).max():
+            has_stalled = is_noise and moved > previous / 2
+            if has_stalled or not share * moved > _ROUNDING * max(size, moved):
                 break
             previous = moved
     return replace(point, u=None, iterations=steps)
 
 
-def _backtrack(
-    risk: Risk, w: Array, f: Array, dw: Array, df: Array, ceiling: float, gain: float
-) -> float:
-    for t in 0.5 ** np.arange(_HALVINGS):
-        if risk.objective(w + t * dw, f + t * df) <= ceiling - _ARMIJO * t * max(gain, 0):
-            return float(t)
-    return 0.0
+def _largest(vector: Array) -> float:
+    return float(max(vector.max(), -vector.min()))
+
+
+def _search(
+    risk: Risk, f: Array, df: Array, gain: float, *, rise: float, bend: float, moved: float
+) -> tuple[float, Array, Array]:
+    """Return a step length t that lowers the objective, with the scores and multipliers there.
+
+    Along the step the penalty changes by t·rise + t(t − 1)·bend, or by less if it has kinks. Only
+    slopes are compared, since they keep their digits where values cancel. Every loss here has
+    |ℓ‴| ≤ ℓ″, so an uphill slope below gain/(2 + t·moved) still proves that the objective fell.
+    """
+    low, low_slope, high, high_slope, t = 0.0, -gain, np.inf, np.inf, 1.0
+    for _ in range(_TRIALS if gain > 0 else 0):
+        scores = f + df if t == 1 else f + t * df
+        u = risk.multipliers(scores)
+        slope = rise + (2 * t - 1) * bend - float(u @ df)
+        steepest = -_LEVEL * gain if risk.is_smooth or t < 1 else -np.inf  # kinks forbid t > 1
+        if steepest <= slope <= gain * min(_LEVEL, 1 / (2 + t * moved)):
+            return t, scores, u
+        if slope < 0:
+            low, low_slope = t, slope
+        else:
+            high, high_slope = t, slope if slope < np.inf else np.inf
+        if high == np.inf:
+            t *= min(1.2 * gain / max(gain + slope, EPS * gain), 4)  # slopes level off: overshoot
+        else:
+            t = low + (high - low) * min(max(low_slope / (low_slope - high_slope), 0.1), 0.9)
+    scores = f + low * df
+    return low, scores, risk.multipliers(scores)
 
 
 def is_escaping(risk: Risk, f: Array) -> bool:

@@ -17,8 +17,9 @@ _ROUTES = {
     "gd": "descent:solve",
     "sgd": "descent:solve",
     "newton": "newton:solve",
-    "interior": "interior:solve",
     "blocks": "blocks:solve",
+    "interior": "linear.interior:solve",
+    "inexact": "linear.inexact:solve",
 }
 
 DESCENT = ("gd", "sgd")
@@ -56,6 +57,8 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return [options.solver]
     if risk.sides is not None or max(risk.y.size, risk.design.width) <= CLASSROOM:
         return ["osqp", "clarabel"]
+    if risk.is_smooth and risk.loss is not SQUARED and not risk.has_kernel:
+        return ["newton"] if risk.features.X.size <= 30000 else ["inexact", "newton"]
     if risk.is_smooth:
         return ["normal" if risk.loss is SQUARED else "newton"]
     if risk.loss.curvature is None and not risk.has_kernel:

@@ -14,7 +14,6 @@ from sklearn.utils import check_random_state
 from convexml.arrays import Array
 from convexml.risk import Risk, Solution
 from convexml.risk.bounds import repaired
-from convexml.risk.curvature import is_factorable
 from convexml.solvers.bases import determined
 from convexml.solvers.descent import batch
 from convexml.solvers.descent.coordinates import Coordinates
@@ -73,4 +72,4 @@ def _solution(risk: Risk, space: Coordinates, v: Array, a: Array) -> Solution:
         return settled(risk, replace(point, w=u if risk.has_kernel else point.w, u=u))
     if risk.has_kernel:
         return as_expansion(risk, point)
-    return determined(risk, point) if is_factorable(risk.features.X.shape) else point
+    return determined(risk, point)

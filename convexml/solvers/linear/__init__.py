@@ -1,0 +1,1 @@
+"""The routes for linear classifiers beyond classroom size."""
