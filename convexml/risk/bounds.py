@@ -9,13 +9,16 @@ import numpy as np
 
 from convexml.arrays import EPS, Array, runs
 from convexml.risk.curvature import Curvature, is_factorable
+from convexml.risk.losses import SQUARED
 from convexml.risk.model import Risk, Solution
 from convexml.risk.penalties import soft_threshold
+from convexml.risk.precise import force_and_loss
 
 ROUNDING = 256 * EPS
 """A sum counts as zero when it is this small beside its terms. The bound is then exact for data
 that differ from the user's by as little, and what the remainder could be worth is taken off it."""
 
+_STABLE = 0.01  # the relative error of a factor up to which it measures a gap
 _PLAIN = 1e3  # up to this condition number, a force at rounding level asks for a step at that level
 
 
@@ -82,6 +85,26 @@ def sharpened_value(risk: Risk, solution: Solution, f: Array, point: DualPoint) 
     r = wanted + soft_threshold(point.r - wanted, rounding)
     value = dual_value(risk, DualPoint(point.u, point.nu, r, point.r_b), solution.b)
     return value - abs(float(w @ (point.r - r)))
+
+
+def precise_bracket(risk: Risk, solution: Solution) -> tuple[float, float] | None:
+    """Return P and a bound for a smooth squared loss whose scores cancel, or None for any other.
+
+    A quadratic exceeds its minimum by ½gᵀH⁻¹g. Here g is exact to doubled precision, and H comes
+    from a backward stable factor, whose error a factor of 2 covers.
+    """
+    if risk.loss is not SQUARED or not risk.is_smooth or risk.has_kernel or risk.C != 1:
+        return None
+    m, n = risk.features.X.shape
+    if n > m or not is_factorable((m, n)):
+        return None
+    factor = risk.features.curvature.factor(risk.penalty.lam)
+    is_regular = len(factor.root) >= np.count_nonzero(risk.features.lengths)
+    if not (is_regular and factor.condition > _PLAIN and factor.error <= _STABLE):
+        return None
+    force, loss = force_and_loss(risk, np.append(solution.w, solution.b), np.zeros(n + 1))
+    whitened, primal = factor.whitened(force[:-1], force[-1]), loss + risk.penalty.value(solution.w)
+    return primal, primal - float(whitened @ whitened + force[-1] ** 2 / factor.total)
 
 
 def _terms(risk: Risk, f: Array, curvature: Curvature | None, point: DualPoint) -> Array:

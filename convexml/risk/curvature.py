@@ -40,6 +40,13 @@ class Factor:
     condition: float
     error: float
 
+    @cached_property
+    def reach(self) -> Array:
+        """The most that each of (w, b) can move while the weighted scores move by 1."""
+        of_b = self.mean @ self.whitener
+        squares = np.einsum("ij,ij->i", self.whitener, self.whitener)
+        return np.asarray(np.sqrt(np.append(squares, of_b @ of_b + 1 / self.total)))
+
     def whitened(self, g: Array, g_b: float) -> Array:
         """Return the z for which Rᵀz is the centred part of the gradient (g, g_b)."""
         return np.asarray(self.whitener.T @ (g - self.mean * g_b))

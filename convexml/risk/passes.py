@@ -42,14 +42,17 @@ def products(X: Matrix, y: Array, h: Array, centre: Array, rows: slice) -> Array
     return gram[: centre.size, : centre.size]
 
 
-def doubled_force(X: Matrix, y: Array, h: Array, theta: Array, low: Array, rows: slice) -> Pair:
-    """Return [X 1]ᵀH(y − [X 1](θ + low)) on these rows, in doubled precision."""
+def doubled_sums(X: Matrix, y: Array, h: Array, theta: Array, low: Array, rows: slice) -> Pair:
+    """Return [X 1 e]ᵀHe on these rows in doubled precision, where e = y − [X 1](θ + low)."""
     if sp.issparse(X):
-        sums = np.zeros((2, theta.size))
-        _sparse_force(*_csr(X, rows), y[rows], h[rows], -theta, -low, sums)
+        sums = np.zeros((2, theta.size + 1))
+        _sparse_sums(*_csr(X, rows), y[rows], h[rows], -theta, -low, sums)
         return sums[0], sums[1]
-    sums, lines = np.zeros((2, theta.size, _DOUBLED_TILE)), _lines(theta.size, _DOUBLED_TILE)
-    _dense_force(X, y, h, -theta, -low, rows.start, rows.stop, lines, sums)
+    sums, lines = (
+        np.zeros((2, theta.size + 1, _DOUBLED_TILE)),
+        _lines(theta.size + 1, _DOUBLED_TILE),
+    )
+    _dense_sums(X, y, h, -theta, -low, rows.start, rows.stop, lines, sums)
     high, lost = doubled.total(sums[0])
     return high, lost + sums[1].sum(axis=1)
 
@@ -135,7 +138,7 @@ def _sparse_products(
 
 
 @compiled()
-def _dense_force(
+def _dense_sums(
     X: Array,
     y: Array,
     h: Array,
@@ -146,11 +149,12 @@ def _dense_force(
     lines: Array,
     sums: Array,
 ) -> None:
-    lines[-1] = 1
+    ones, residuals = lines[-2], lines[-1]
+    ones[:] = 1
     origin, u, u_low = np.zeros(v.size), np.empty(_DOUBLED_TILE), np.empty(_DOUBLED_TILE)
     for first in range(start, stop, _DOUBLED_TILE):
         count = min(_DOUBLED_TILE, stop - first)
-        _transpose(X, first, origin, lines[-1, :count], lines)
+        _transpose(X, first, origin, ones[:count], lines)
         for i in range(count):
             u[i], u_low[i] = y[first + i], 0.0
         for j in range(v.size):
@@ -159,15 +163,16 @@ def _dense_force(
                 u[i], u_low[i] = accumulate((u[i], u_low[i]), line[i], factor)
         weights = h[first:]
         for i in range(count):
-            u[i], u_low[i] = accumulate((0.0, 0.0), weights[i], doubled.add(u[i], u_low[i]))
-        for j in range(v.size):
+            residuals[i], rest = doubled.add(u[i], u_low[i])
+            u[i], u_low[i] = accumulate((0.0, 0.0), weights[i], (residuals[i], rest))
+        for j in range(len(lines)):
             line, high, lost = lines[j], sums[0, j], sums[1, j]
             for i in range(count):
                 high[i], lost[i] = accumulate((high[i], lost[i]), line[i], (u[i], u_low[i]))
 
 
 @compiled()
-def _sparse_force(
+def _sparse_sums(
     values: Array,
     columns: Array,
     starts: Array,
@@ -182,8 +187,10 @@ def _sparse_force(
         residual = accumulate((y[i], 0.0), 1.0, (v[-1], low[-1]))
         for k in range(starts[i], starts[i + 1]):
             residual = accumulate(residual, values[k], (v[columns[k]], low[columns[k]]))
-        u = accumulate((0.0, 0.0), h[i], doubled.add(*residual))
+        residual = doubled.add(*residual)
+        u = accumulate((0.0, 0.0), h[i], residual)
         for k in range(starts[i], starts[i + 1]):
             j = columns[k]
             high[j], lost[j] = accumulate((high[j], lost[j]), values[k], u)
-        high[-1], lost[-1] = accumulate((high[-1], lost[-1]), 1.0, u)
+        high[-2], lost[-2] = accumulate((high[-2], lost[-2]), 1.0, u)
+        high[-1], lost[-1] = accumulate((high[-1], lost[-1]), residual[0], u)

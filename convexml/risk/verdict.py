@@ -6,7 +6,7 @@ import numpy as np
 
 from convexml.arrays import Array
 from convexml.certificate import Certificate
-from convexml.risk.bounds import DualPoint, dual_value, repaired, sharpened_value
+from convexml.risk.bounds import DualPoint, dual_value, precise_bracket, repaired, sharpened_value
 from convexml.risk.losses import SQUARED
 from convexml.risk.model import Risk, Solution
 from convexml.risk.quadratic import bracket
@@ -62,6 +62,11 @@ def _from_rows(risk: Risk, solution: Solution, tol: float) -> Certificate:
     scale = max(primal, risk.floor)
     point = repaired(risk, u, solution.nu)
     dual = _best_bound(risk, solution, f, point, primal, tol)
+    if not abs(primal - dual) <= tol * scale:
+        with suppress(np.linalg.LinAlgError):
+            precise = precise_bracket(risk, solution)
+            if precise and precise[0] - precise[1] < abs(primal - dual):
+                primal, dual = precise[0], _at_least_zero(precise[1])
     gap = ratio(abs(primal - dual), scale)
     by_constraint = constraint_residuals(risk, solution, f, u, scale)
     violation, dual_violation, complementarity = np.max(
