@@ -1,5 +1,8 @@
 """Machine-learning models as convex programs, with readable duals and certified optima."""
 
+from importlib import import_module
+from types import ModuleType
+
 from convexml import diagnostics, kernels, programs
 from convexml.audit import certify, constraint_costs
 from convexml.certificate import Certificate, Residuals
@@ -65,3 +68,10 @@ __all__ = [
     "show",
     "solve",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import `plots` on first use, so that matplotlib stays optional."""
+    if name == "plots":
+        return import_module("convexml.plots")
+    raise AttributeError(f"module 'convexml' has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""Models written with the decorators, and small seeded data, for the tests to share."""
+"""Models and small seeded data, for the tests to share. `examples.gallery` has more models."""
 
 import cvxpy as cp
 import numpy as np
@@ -7,43 +7,9 @@ import convexml as cm
 
 
 @cm.classifier
-def NuSVM(X, y, w, b, nu=0.5):
-    rho, xi = cp.Variable(name="rho"), cp.Variable(y.size, name="xi")
-    margin = (cp.multiply(y, X @ w + b) >= rho - xi).set_label("alpha")
-    cost = cp.sum_squares(w) / 2 - nu * rho + cp.mean(xi)
-    return cp.Problem(cp.Minimize(cost), [margin, xi >= 0, rho >= 0])
-
-
-@cm.classifier
 def Hinge(X, y, s, w, b, C=1.0):
     losses = cp.pos(1 - cp.multiply(y, X @ w + b))
     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * (s @ losses)))
-
-
-@cm.regressor
-def SVR(X, y, s, w, b, C=1.0, epsilon=0.1):
-    losses = cp.pos(cp.abs(X @ w + b - y) - epsilon)
-    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * (s @ losses)))
-
-
-@cm.regressor
-def Quantile(X, y, w, b, q=0.5, lam=0.0):
-    error = y - (X @ w + b)
-    return cp.Problem(
-        cp.Minimize(cp.mean(cp.maximum(q * error, (q - 1) * error)) + lam * cp.norm1(w))
-    )
-
-
-@cm.regressor
-def ElasticNet(X, y, w, b, l1=0.1, l2=0.1):
-    fit = cp.sum_squares(X @ w + b - y) / (2 * y.size)
-    return cp.Problem(cp.Minimize(fit + l1 * cp.norm1(w) + l2 / 2 * cp.sum_squares(w)))
-
-
-@cm.classifier
-def RobustSVM(X, y, w, b, C=1.0, radius=0.1):
-    losses = cp.pos(1 - cp.multiply(y, X @ w + b) + radius * cp.norm(w, 2))
-    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(losses)))
 
 
 def noisy(m=40, n=3, seed=0):
