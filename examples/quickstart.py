@@ -17,4 +17,6 @@ print(f"{svm.certificate_}\n")
 print("Each program, solved on its own")
 print(f"  minimum of the primal  {cm.solve(primal).primal:.9f}")
 print(f"  maximum of the dual    {cm.solve(dual).primal:.9f}")
-print(f"{svm.support_.size} support vectors; {svm.score(X, y):.1%} of the rows are classified right")
+print(
+    f"{svm.support_.size} support vectors; {svm.score(X, y):.1%} of the rows are classified right"
+)

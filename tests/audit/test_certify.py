@@ -10,8 +10,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import convexml as cm
+from examples.gallery import SVR, NuSVM
 from tests.support.data import course
-from tests.support.models import SVR, NuSVM, built_in_models, data_for, noisy
+from tests.support.models import built_in_models, data_for, noisy
 
 X, target, labels = noisy(80)
 WEIGHTS = np.resize([1.0, 0.0, 2.5, 0.5], 80)

@@ -12,8 +12,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import convexml as cm
+from examples.gallery import SVR
 from tests.support.hard_cases import FAMILIES, case
-from tests.support.models import SVR, data_for, noisy
+from tests.support.models import data_for, noisy
 
 X, target, labels = noisy(60)
 MODELS = [

@@ -13,8 +13,9 @@ from sklearn.datasets import load_iris
 from sklearn.utils.estimator_checks import check_estimator
 
 import convexml as cm
+from examples.gallery import SVR, ElasticNet, NuSVM, Quantile, RobustSVM
 from tests.support.hard_cases import FAMILIES, case
-from tests.support.models import SVR, ElasticNet, Hinge, NuSVM, Quantile, RobustSVM, noisy
+from tests.support.models import Hinge, noisy
 
 X, target, labels = noisy(60)
 NEW = noisy(20, seed=1)[0]
