@@ -143,7 +143,7 @@ def _fit(sample: Sample, risk: Risk, optimum: Optimum) -> Fit:
     if risk.loss.curvature is None:
         alpha = np.zeros(risk.y.size) if solution.u is None else risk.y * solution.u + 0.0
         multipliers["alpha"] = sample.spread(alpha)
-        if risk.loss is not HARD:
+        if risk.loss is HINGE:
             multipliers["mu"] = sample.spread(risk.upper - alpha)
     if risk.sides is not None:
         nu: Array = np.zeros(risk.sides.h.size) if solution.nu is None else solution.nu

@@ -18,13 +18,15 @@ from convexml.estimators.logistic import probabilities
 from convexml.estimators.sample import Sample
 from convexml.estimators.tasks import Classifier
 from convexml.kernels import Gram
-from convexml.risk import EXPONENTIAL, HARD, HINGE, L2, LOGISTIC, Design, Kernelized, Loss
+from convexml.risk import EXPONENTIAL, HARD, HINGE, L2, LOGISTIC, ZERO_ONE, Design, Kernelized, Loss
 from convexml.solvers.options import Program
+from convexml.solvers.search import require_searchable
 
 _LOSSES: dict[str, tuple[Loss, Program]] = {
     "hinge": (HINGE, programs.soft_margin),
     "exponential": (EXPONENTIAL, programs.exponential_svm),
     "logistic": (LOGISTIC, programs.logistic_svm),
+    "zero_one": (ZERO_ONE, programs.zero_one_svm),
 }
 _FORM = settings.one_of(["auto", "primal", "dual"])
 _ROUNDING = 1e-11  # of a margin of 1
@@ -131,8 +133,10 @@ class SVM(_Margin, Descends):
         None is the linear SVM.
     form : {"auto", "primal", "dual"}
         Which of the hinge's two programs OSQP or Clarabel is given. Both have one optimum.
-    loss : {"hinge", "exponential", "logistic"}
-        The ℓ of ½‖w‖² + C Σ sᵢ ℓ(yᵢfᵢ). The hinge gives the program above.
+    loss : {"hinge", "exponential", "logistic", "zero_one"}
+        The ℓ of ½‖w‖² + C Σ sᵢ ℓ(yᵢfᵢ). The hinge gives the program above. "zero_one" is 1 where
+        yᵢfᵢ < 1, which makes a mixed-integer program. It needs the extra `mip` and takes up to 100
+        rows. Its search ends uncertified after 60 s a class, or after `max_iter` nodes if given.
 
     Attributes
     ----------
@@ -175,6 +179,21 @@ class SVM(_Margin, Descends):
 
     def _loss(self) -> Loss:
         return _LOSSES[self.loss][0]
+
+    def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        sample = super()._sample(X, y, sample_weight)
+        if self._loss() is ZERO_ONE:
+            require_searchable(sample.take(sample.y).size, self.constraints is not None)
+        return sample
+
+    def dual(self, X: Any, y: Any, sample_weight: Any = None) -> cp.Problem:
+        """Return the dual program, in α, unsolved. It needs no fit."""
+        if self.loss == "zero_one":
+            raise ValueError(
+                "The 0/1 loss is not convex, so no dual program meets its optimum. `primal` gives "
+                'the mixed-integer program; loss="hinge" is the convex surrogate, which has a dual.'
+            )
+        return super().dual(X, y, sample_weight)
 
     @available_if(lambda self: self.loss == "logistic")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:

@@ -7,7 +7,13 @@ factor L of a Gram matrix K = LLᵀ for X. The intercept b is never penalized.
 
 from convexml.programs.logistic import logistic_regression
 from convexml.programs.regression import lasso, least_squares, ridge
-from convexml.programs.svm import exponential_svm, hard_margin, logistic_svm, soft_margin
+from convexml.programs.svm import (
+    exponential_svm,
+    hard_margin,
+    logistic_svm,
+    soft_margin,
+    zero_one_svm,
+)
 from convexml.programs.svm_duals import gram_norm, hard_margin_dual, linear_norm, soft_margin_dual
 
 __all__ = [
@@ -23,4 +29,5 @@ __all__ = [
     "ridge",
     "soft_margin",
     "soft_margin_dual",
+    "zero_one_svm",
 ]

@@ -1,7 +1,9 @@
 """Support vector machines in primal form. A constraint's label names its multiplier."""
 
-from cvxpy import Minimize, Problem, Variable, exp, logistic, multiply, sum_squares
+import numpy as np
+from cvxpy import Constant, Minimize, Problem, Variable, exp, logistic, multiply, sum_squares
 
+from convexml.programs.big_m import big_m
 from convexml.programs.sums import Term, total
 
 
@@ -31,3 +33,20 @@ def logistic_svm(X: Term, y: Term, w: Term, b: Term, C: Term, s: Term | None = N
     """minimize ½‖w‖² + C Σ sᵢ log(1 + exp(−yᵢ(xᵢ·w + b)))"""
     margins = multiply(y, X @ w + b)
     return Problem(Minimize(sum_squares(w) / 2 + C * total(logistic(-margins), s)))
+
+
+def zero_one_svm(
+    X: Term, y: Term, w: Term, b: Term, C: Term, s: Term | None = None, ceiling: float = np.inf
+) -> Problem:
+    """minimize ½‖w‖² + C Σ sᵢzᵢ subject to yᵢ(xᵢ·w + b) ≥ 1 − Mᵢzᵢ and z ∈ {0, 1}
+
+    zᵢ = 1 frees row i from its margin. `big_m` derives an M that cuts off no optimal value.
+    """
+    z = Variable(y.size, name="z", boolean=True)
+    costs = C.value * (np.ones(y.size) if s is None else s.value)
+    M = Constant(big_m(X.value, y.value, costs, not b.is_constant(), ceiling), name="M")
+    margins = multiply(y, X @ w + b)
+    return Problem(
+        Minimize(sum_squares(w) / 2 + C * total(z, s)),
+        [(margins >= 1 - multiply(M, z)).set_label("alpha")],
+    )

@@ -4,7 +4,7 @@ Nothing here shares code with `programs/`, so each checks the other.
 """
 
 from convexml.risk.design import Design, Features, Kernelized
-from convexml.risk.losses import EXPONENTIAL, HARD, HINGE, LOGISTIC, SQUARED, Loss
+from convexml.risk.losses import EXPONENTIAL, HARD, HINGE, LOGISTIC, SQUARED, ZERO_ONE, Loss
 from convexml.risk.model import Risk, Sides, Solution
 from convexml.risk.penalties import L1, L2, Penalty
 from convexml.risk.verdict import grade, quick_gap
@@ -17,6 +17,7 @@ __all__ = [
     "L2",
     "LOGISTIC",
     "SQUARED",
+    "ZERO_ONE",
     "Design",
     "Features",
     "Kernelized",

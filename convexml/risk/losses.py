@@ -5,7 +5,7 @@ with weight c is passed as a = u/c, and a = −ℓ′ at the optimum. For the ma
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -107,3 +107,7 @@ HARD = Loss(
     limit=np.inf,
     max_curvature=np.inf,
 )
+
+# Not convex: a search bounds its optimum, and its multipliers are those of a hard margin on the
+# rows that it keeps.
+ZERO_ONE = replace(HARD, name="zero_one", value=lambda f, y: 1.0 * (y * f < 1))

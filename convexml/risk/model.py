@@ -57,6 +57,8 @@ class Solution:
         What an iterative route recorded on the way.
     low : array of shape (n + 1,), or None
         What rounding to float64 took from (w, b), where the route knows it.
+    bound : float
+        The lower bound that a search reached, where the loss has no dual.
     """
 
     w: Array
@@ -66,6 +68,7 @@ class Solution:
     iterations: int = 0
     history: dict[str, Array] | None = None
     low: Array | None = None
+    bound: float = 0.0
 
 
 @dataclass(frozen=True)

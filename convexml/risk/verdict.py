@@ -7,10 +7,11 @@ import numpy as np
 from convexml.arrays import Array
 from convexml.certificate import Certificate
 from convexml.risk.bounds import DualPoint, dual_value, precise_bracket, repaired, sharpened_value
-from convexml.risk.losses import SQUARED
+from convexml.risk.losses import SQUARED, ZERO_ONE
 from convexml.risk.model import Risk, Solution
 from convexml.risk.quadratic import bracket
 from convexml.risk.residuals import constraint_residuals, ratio, stationarity
+from convexml.risk.searched import grade_search
 
 _ROUNDING_GAP = 1e-12  # no gap below this is worth sharpening
 _CHEAP = 1e7  # operations; below this, a gap is sharpened even if it already passes
@@ -57,6 +58,8 @@ def _from_moments(risk: Risk, solution: Solution, tol: float) -> Certificate | N
 
 
 def _from_rows(risk: Risk, solution: Solution, tol: float) -> Certificate:
+    if risk.loss is ZERO_ONE:
+        return grade_search(risk, solution, tol)
     f, u = _scores_and_multipliers(risk, solution)
     primal = risk.objective(solution.w, f)
     scale = max(primal, risk.floor)

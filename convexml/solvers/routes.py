@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Callable
 
-from convexml.risk import HARD, SQUARED, Risk, Solution
+from convexml.risk import HARD, SQUARED, ZERO_ONE, Risk, Solution
 from convexml.solvers.options import Options
 
 Route = Callable[[Risk, Options, Solution | None], Solution]
@@ -16,6 +16,7 @@ _ROUTES = {
     "normal": "normal:solve",
     "gd": "descent:solve",
     "sgd": "descent:solve",
+    "scip": "search:solve",
     "newton": "newton:solve",
     "blocks": "blocks:solve",
     "interior": "linear.interior:solve",
@@ -43,6 +44,8 @@ def joint_route(name: str) -> JointRoute | None:
 
 def named_routes(risk: Risk) -> list[str]:
     """Return the routes that `solver=` may name for this problem."""
+    if risk.loss is ZERO_ONE:
+        return ["scip"]
     names = ["osqp", "clarabel"]
     if risk.loss is SQUARED and risk.is_smooth:
         names.append("normal")
@@ -55,6 +58,8 @@ def choose(risk: Risk, options: Options) -> list[str]:
     """Return the routes to take, in order, until one is certified."""
     if options.solver != "auto":
         return [options.solver]
+    if risk.loss is ZERO_ONE:
+        return ["scip"]
     if risk.sides is not None or max(risk.y.size, risk.design.width) <= CLASSROOM:
         return ["osqp", "clarabel"]
     if risk.is_smooth and risk.loss is not SQUARED and not risk.has_kernel:
