@@ -11,6 +11,7 @@ import osqp
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 
+from convexml.backend.balance import balance
 from convexml.backend.conditioning import objective_unit, whitening
 from convexml.backend.engines import Answer, Status, run_clarabel, run_osqp
 from convexml.backend.qp import QP
@@ -43,8 +44,8 @@ def run(
     "solved", values and multipliers are left on the problem. If it is "infeasible", the multipliers
     are the solver's Farkas ray. If it is "failed", the problem is untouched.
 
-    With `form="conic"` even a QP goes to Clarabel as a cone program, and is not refined. "whitened"
-    is the same after a change of basis, for data whose columns are nearly parallel.
+    With `form="conic"` even a QP goes to Clarabel as a cone program, in its own units, and is not
+    refined. "whitened" adds a change of basis, for data whose columns are nearly parallel.
     """
     quadratic = form == "best" and is_qp(problem)
     with np.errstate(all="ignore"):  # overflow ends in a point that no certificate accepts
@@ -55,7 +56,7 @@ def run(
         if quadratic:
             answer, result = _solve_qp(data, solver, max_iter)
         else:
-            answer, result = _solve_conic(data, max_iter, whiten=form == "whitened")
+            answer, result = _solve_conic(data, max_iter, form)
         if answer.status != "failed":
             problem.unpack(chain.invert(result, inverse))
     return Outcome(answer.status, answer.iterations)
@@ -120,21 +121,22 @@ def _solve_qp(data: dict[str, Any], solver: str, max_iter: int | None) -> tuple[
     return answer, SimpleNamespace(x=answer.x, y=answer.y, prim_inf_cert=answer.y, info=info)
 
 
-def _solve_conic(data: dict[str, Any], max_iter: int | None, *, whiten: bool) -> tuple[Answer, Any]:
+def _solve_conic(data: dict[str, Any], max_iter: int | None, form: Form) -> tuple[Answer, Any]:
     """Return Clarabel's answer, and the same in the form of its result, which cvxpy reads."""
     q = data["c"]
     P = data.get("P", sp.csc_array((q.size, q.size)))
-    cones, A, unit = dims_to_solver_cones(data["dims"]), data["A"], objective_unit(P, q)
-    if whiten:
+    cones, A, b = dims_to_solver_cones(data["dims"]), data["A"], data["b"]
+    rows, columns = (
+        (np.ones(b.size), np.ones(q.size)) if form == "conic" else balance(P, q, A, b, data["dims"])
+    )
+    A, T = sp.diags_array(rows) @ A, sp.diags_array(columns)
+    unit = objective_unit(T @ P @ T, T @ q)
+    if form == "whitened":
         # Without a linear cost, the constraints alone decide how large x is.
-        T = whitening(A, abs(P.diagonal()) / unit * q.any())
-        curvature = T.T @ P @ T
-        unit = unit if q.any() else objective_unit(curvature, q)
-        answer = run_clarabel(curvature / unit, T.T @ q / unit, A @ T, data["b"], cones, max_iter)
-        answer = replace(answer, x=T @ answer.x)
-    else:
-        answer = run_clarabel(P / unit, q / unit, A, data["b"], cones, max_iter)
-    answer = replace(answer, y=answer.y * unit)
+        T = T @ whitening(A @ T, abs(P.diagonal()) * columns**2 / unit * q.any())
+        unit = unit if q.any() else objective_unit(T.T @ P @ T, q)
+    answer = run_clarabel(T.T @ P @ T / unit, T.T @ q / unit, A @ T, rows * b, cones, max_iter)
+    answer = replace(answer, x=T @ answer.x, y=answer.y * rows * unit)
     status = {"solved": "Solved", "infeasible": "PrimalInfeasible", "unbounded": "DualInfeasible"}
     return answer, SimpleNamespace(
         status=status.get(answer.status),
