@@ -1,6 +1,5 @@
 """Proofs that a problem has no optimum, each verified on the problem as the user wrote it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
@@ -8,6 +7,7 @@ import numpy as np
 from cvxpy.atoms.atom import Atom
 
 from convexml import backend
+from convexml.arrays import Array
 from convexml.duality.kkt.check import Point
 from convexml.duality.kkt.cones import EQUALITIES, cones_of, members, numbered, restated
 from convexml.duality.kkt.values import value_of
@@ -19,6 +19,7 @@ from convexml.duality.problems import (
     variable_names,
 )
 from convexml.duality.routes import certified_run, shortfall
+from convexml.duality.state import borrowed
 from convexml.errors import InfeasibleError, UnboundedError
 
 _TOLERANCE = 1e-6  # of the proofs, whatever the caller asks of an optimum
@@ -34,12 +35,12 @@ def refute(problem: cp.Problem) -> None:
     """Raise `InfeasibleError` or `UnboundedError` if either can be shown; overwrite the values."""
     stated = dict(zip(constraint_names(problem), problem.constraints, strict=True))
     constraints = _with_domains(stated, {"the objective": problem.objective})
-    relaxation = _relax(constraints)
-    if relaxation is None:  # no relaxation helps if the constraints' own domains conflict
+    farkas = _relax(constraints)
+    if farkas is None:  # no relaxation helps if the constraints' own domains conflict
         constraints = _with_domains({}, {"the objective": problem.objective, **stated})
-        relaxation = _relax(constraints)
-    if relaxation and relaxation.farkas:
-        raise _infeasible(constraints, relaxation.farkas)
+        farkas = _relax(constraints)
+    if farkas:
+        raise _infeasible(constraints, farkas)
     if problem.variables():
         _raise_if_unbounded(problem)
 
@@ -53,35 +54,30 @@ def _with_domains(constraints: Named, parts: dict[str, Any]) -> Named:
     return dict(zip(distinct(name for name, _ in pairs), (c for _, c in pairs), strict=True))
 
 
-@dataclass(frozen=True)
-class _Relaxation:
-    """`farkas` has the non-zero multipliers if the constraints provably conflict, else nothing."""
-
-    farkas: dict[str, Any]
-
-
-def _relax(constraints: Named) -> _Relaxation | None:
+def _relax(constraints: Named) -> dict[str, Any] | None:
     """Find the least t ≥ 0 by which all constraints must be loosened to hold together.
 
     If t > 0, the multipliers y of this problem are a Farkas certificate: its KKT conditions say
-    that Σ yᵢgᵢ(x) is least at the point found, where it equals t. Returns None if it is not solved.
+    that Σ yᵢgᵢ(x) is least at the point found, where it equals t.
+
+    Returns the multipliers that are not zero, none if t = 0, and None if t was not found.
     """
     t = cp.Variable(nonneg=True)
     loosened = {name: _loosened(constraint, t) for name, constraint in constraints.items()}
     relaxed = cp.Problem(cp.Minimize(t), [c for group in loosened.values() for c in group])
     certificate = certified_run(relaxed, _TOLERANCE).certificate
-    if certificate is None or not certificate.optimal:
+    if certificate is None or certificate.stationarity**2 > _TOLERANCE:
         return None
     is_proved = (
         certificate.dual > 10 * shortfall(certificate) * (1 + certificate.primal)
         and (certificate.stationarity <= _LINEAR_STATIONARITY or not backend.is_qp(relaxed))
         and Point(cp.Problem(cp.Minimize(0), list(constraints.values()))).violation() > _TOLERANCE
     )
-    return _Relaxation({
+    return {
         name: first.dual_value
         for name, (first, *_) in loosened.items()
         if is_proved and any(np.any(y.value) for y in first.dual_variables)
-    })  # fmt: skip
+    }
 
 
 def _loosened(constraint: cp.Constraint, t: cp.Variable) -> list[cp.Constraint]:
@@ -102,7 +98,7 @@ def _infeasible(constraints: Named, farkas: dict[str, Any]) -> InfeasibleError:
     for name in list(farkas) if len(farkas) <= _MOST_TRIALS else []:
         if name in farkas and len(farkas) > 1:
             rest = _relax({other: constraints[other] for other in farkas if other != name})
-            farkas = rest.farkas if rest and rest.farkas else farkas
+            farkas = rest or farkas
     involved = {v.name(): v for name in farkas for v in constraints[name].variables()}
     limited = [name for name, variable in involved.items() if attribute_constraints(variable)]
     return InfeasibleError(
@@ -116,32 +112,38 @@ def _infeasible(constraints: Named, farkas: dict[str, Any]) -> InfeasibleError:
 
 
 def _raise_if_unbounded(problem: cp.Problem) -> None:
-    """Follow the proposed ray from a feasible point, and require the cost to fall in proportion.
+    rays = backend.descent_rays(problem)
+    if not rays:
+        return
+    # Start near the origin. With the cost included, the start is inside the cost's domain too.
+    near = sum(cp.sum_squares(variable) for variable in problem.variables())
+    if _with_domains({}, {"the objective": problem.objective}):
+        near += problem.objective.expr * (-1 if isinstance(problem.objective, cp.Maximize) else 1)
+    certified_run(cp.Problem(cp.Minimize(near), problem.constraints), _TOLERANCE)
+    for ray in rays:
+        if _falls_along(problem, ray):
+            direction = {name: ray[key] for key, name in variable_names(problem).items()}
+            moving = ", ".join(name for name, part in direction.items() if part.any())
+            raise UnboundedError(
+                f"The objective improves without end as {moving} moves along `direction`. "
+                "Add a constraint or a penalty that limits it.",
+                direction=direction,
+            )
 
-    By convexity, what holds at the far end of a segment and at its start holds along it.
+
+def _falls_along(problem: cp.Problem, ray: dict[int, Array]) -> bool:
+    """Tell whether the ray from the present point is feasible, with the cost falling in proportion.
+
+    By convexity, what holds at both ends of a segment holds along it.
     """
-    ray = backend.steepest_ray(problem)
-    if ray is None:
-        return
-    variables = problem.variables()
-    nearest = cp.Minimize(sum(cp.sum_squares(variable) for variable in variables))
-    domain = problem.objective.expr.domain
-    if certified_run(cp.Problem(nearest, problem.constraints + domain), _TOLERANCE).solver is None:
-        return
-    start = [np.asarray(value_of(variable)) for variable in variables]
-    size = max(abs(x).max(initial=1) for x in start)
-    points = [Point(problem)]
-    for distance in _DISTANCES:
-        for variable, x in zip(variables, start, strict=True):
-            variable.save_value(x + distance * size * ray[variable.id])
-        points.append(Point(problem))
-    far, furthest = (point.cost - points[0].cost for point in points[1:])
-    falls = far < 0 and furthest / _DISTANCES[1] < far / _DISTANCES[0] / 2
-    if falls and all(point.violation() <= _TOLERANCE for point in points):
-        direction = {name: ray[key] for key, name in variable_names(problem).items()}
-        moving = ", ".join(name for name, part in direction.items() if part.any())
-        raise UnboundedError(
-            f"The objective improves without end as {moving} moves along `direction`. "
-            "Add a constraint or a penalty that limits it.",
-            direction=direction,
-        )
+    start = [(variable, value_of(variable)) for variable in problem.variables()]
+    size = max(1.0 if x is None else abs(x).max(initial=1) for _, x in start)
+    points = []
+    with borrowed(problem):
+        for distance in (0, *_DISTANCES):
+            for variable, x in start:
+                variable.save_value(distance * size * ray[variable.id] + (0 if x is None else x))
+            points.append(Point(problem))
+    near, far = (point.cost - points[0].cost for point in points[1:])
+    falls = near < 0 and far / _DISTANCES[1] < near / _DISTANCES[0] / 2
+    return falls and all(point.violation() <= _TOLERANCE for point in points)

@@ -62,9 +62,9 @@ def test_only_quadratic_programs_are_for_osqp():
 
 def test_a_bounded_problem_has_no_ray_and_an_unbounded_one_its_steepest():
     x = cp.Variable(2)
-    ray = backend.steepest_ray(cp.Problem(cp.Minimize(x[0] + x[1]), [x[1] >= 7]))
+    (ray,) = backend.descent_rays(cp.Problem(cp.Minimize(x[0] + x[1]), [x[1] >= 7]))
     np.testing.assert_array_equal(ray[x.id], [-1, 0])
-    assert backend.steepest_ray(cp.Problem(cp.Minimize(0), [x >= 7])) is None
+    assert backend.descent_rays(cp.Problem(cp.Minimize(0), [x >= 7])) == []
 
 
 def test_threads_equal_serial_runs_and_keep_the_interrupt_handler():

@@ -3,6 +3,9 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import linprog
 from sklearn.exceptions import ConvergenceWarning
 
 import convexml as cm
@@ -114,6 +117,8 @@ def test_unbounded_in_curved_cones():
     assert np.linalg.eigvalsh(d).min() > -1e-9
     d = refusal(cm.UnboundedError, cp.Minimize(x[0] + cp.exp(x[0]) + cp.abs(x[1]))).direction["x"]
     assert d[0] < -abs(d[1])
+    d = refusal(cm.UnboundedError, cp.Minimize(x[0] + cp.inv_pos(x[1]))).direction["x"]
+    assert d[0] < 0 <= d[1]
 
 
 @pytest.mark.parametrize("curvature", [1e-6, 1e-12])
@@ -129,6 +134,24 @@ def test_growth_without_a_ray_is_never_certified():
     x = cp.Variable()
     with pytest.warns(ConvergenceWarning, match="attained"):
         assert not cm.solve(cp.Problem(cp.Maximize(cp.log(x)))).optimal
+    with pytest.warns(ConvergenceWarning, match="attained"):
+        cm.solve(cp.Problem(cp.Maximize(x), [cp.ExpCone(x, 1, cp.Variable())]))
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 3, 6]))
+def test_badly_scaled_linear_programs_get_the_verdict_that_highs_gives_unscaled(seed, decades):
+    rng = np.random.default_rng(seed)
+    m, n = rng.integers(1, 7, 2)
+    A, b, c = rng.integers(-3, 4, (m, n)), rng.integers(-2, 5, m), rng.integers(-3, 4, n)
+    rows, columns = (10 ** rng.uniform(-decades, decades, size) for size in (m, n))
+    x = cp.Variable(n, nonneg=True)
+    limits = [rows[i] * A[i] * columns @ x <= rows[i] * b[i] for i in range(m)]
+    cost, reference = cp.Minimize(c * columns @ x), linprog(c, A, b, options={"presolve": False})
+    if reference.success:
+        assert cm.solve(cp.Problem(cost, limits)).primal == pytest.approx(reference.fun, abs=1e-6)
+    else:
+        is_feasible = linprog(0 * c, A, b).success
+        refusal(cm.UnboundedError if is_feasible else cm.InfeasibleError, cost, limits)
 
 
 @pytest.mark.parametrize("claim", ["infeasible", "unbounded", "failed"])
@@ -140,7 +163,7 @@ def test_a_false_verdict_is_not_passed_on(claim, monkeypatch):
         return backend.Outcome(claim, 1) if given is problem else run(given, *args, **kwargs)
 
     monkeypatch.setattr(backend, "run", lying)
-    monkeypatch.setattr(backend, "steepest_ray", lambda _: {x.id: np.array(-1.0)})
+    monkeypatch.setattr(backend, "descent_rays", lambda _: [{x.id: np.array(-1.0)}])
     with pytest.raises(cm.ConvexMLError, match="found no point") as caught:
         cm.solve(problem)
     assert type(caught.value) is cm.ConvexMLError

@@ -5,6 +5,7 @@ import json
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.transforms import indicator
 
 from tests.support.data import data_file
 
@@ -63,6 +64,8 @@ OF_VECTOR = {
     "smooth under a kink": lambda x: 9 * cp.max(cp.square(x - 1)),
     "convolve": lambda x: cp.norm1(cp.convolve([1, -1], x)),
     "parameter": lambda x: cp.Parameter(nonneg=True, value=0.7) ** 2 * cp.norm1(x),
+    "indicator": lambda x: indicator([x >= 0]),
+    "support function": lambda x: cp.suppfunc(z := cp.Variable(4), [cp.norm2(z) <= 1])(x),
     "zero weight": lambda x: 0 * cp.norm1(x),
 }
 # Convex functions of a symmetric 3 × 3 matrix.

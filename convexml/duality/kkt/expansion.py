@@ -37,7 +37,7 @@ class Expansion:
     def __init__(self, lifted: Lifted, scales: Scales, multipliers: Array) -> None:
         self._lifted, self._scales = lifted, scales
         self._multipliers = multipliers / scales.objective
-        self.height, pieces = lifted.c.size, lifted.pieces
+        pieces = lifted.pieces
         size = np.zeros(lifted.v.size)
         np.maximum.at(size, pieces.out, scales.rows[pieces.rows])
         near = pieces.slack <= _NEAR * (size + scales.peers)[pieces.out] + _TOUCHING

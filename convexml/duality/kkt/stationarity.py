@@ -4,7 +4,9 @@ For any z in K*, a step can lower the expanded Lagrangian by at most zᵀslack +
 its gradient and M prices a step. Solvers only propose z; the bound is computed here.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
@@ -70,12 +72,17 @@ class _Metric:
         self.ridge = flat + (_BLURRED * expansion.terms(z)) ** 2
         self._expansion, self._z = expansion, z
 
+    @cached_property
     def parts(self) -> tuple[Any, Any]:
         return self._expansion.curvature(self._z)
 
+    def fits_densely(self) -> bool:
+        height, width = self.parts[0].shape
+        return bool(width <= _DENSE_SIZE and height * width <= _DENSE_ENTRIES)
+
     def whiten(self, vectors: Array) -> Array:
         """Return R⁻ᵀ·vectors, where RᵀR = M."""
-        F, H = self.parts()
+        F, H = self.parts
         stack = [F.toarray(), np.diag(np.sqrt(self.ridge))]
         if H.nnz:
             size = np.sqrt(abs(H.diagonal()) + self.ridge)
@@ -84,14 +91,14 @@ class _Metric:
         R = qr(np.vstack(stack), mode="r", overwrite_a=True, check_finite=False)[0]
         return np.asarray(solve_triangular(R[: R.shape[1]], vectors, "T", check_finite=False))
 
-    def norm(self, r: Array, height: int) -> float:
-        """Return √(rᵀM⁻¹r), or a bound on it that is negligible. F has at most `height` rows."""
+    def norm(self, r: Array) -> float:
+        """Return √(rᵀM⁻¹r), or a bound on it that is negligible."""
         bound = float(np.linalg.norm(r / np.sqrt(self.ridge)))
         if not _NEGLIGIBLE < bound < np.inf:
             return bound
-        if r.size <= _DENSE_SIZE and r.size * height <= _DENSE_ENTRIES:
+        if self.fits_densely():
             return float(np.linalg.norm(self.whiten(r)))
-        F, H = self.parts()
+        F, H = self.parts
         system = sp.block_array(
             [[H + sp.diags_array(self.ridge), F.T], [F, -sp.eye_array(F.shape[0])]], format="csc"
         )
@@ -108,11 +115,13 @@ def _measure(expansion: Expansion, z: Array, step: Array) -> Slope:
     step = step * expansion.is_auxiliary
     slack = expansion.slack + (expansion.G @ step if step.any() else 0)
     metric = _Metric(expansion, z, _FLAT / np.maximum(step**2, 1))
-    return Slope(metric.norm(expansion.gradient(z), expansion.height), abs(float(z @ slack)), z)
+    return Slope(metric.norm(expansion.gradient(z)), abs(float(z @ slack)), z)
 
 
 def _by_nnls(expansion: Expansion, metric: _Metric, tol: float) -> tuple[Array, Array]:
     """Minimize rᵀM⁻¹r + (zᵀslack)²/tol over z ≥ 0, by non-negative least squares."""
+    if not metric.fits_densely():
+        return _by_diagonal(expansion, metric, tol)
     gradient = expansion.gradient(np.zeros(expansion.slack.size))
     system = metric.whiten(np.column_stack([expansion.G.T.toarray(), gradient]))
     system = np.vstack([system, np.append(expansion.slack / np.sqrt(tol), 0)])
@@ -126,13 +135,13 @@ def _by_nnls(expansion: Expansion, metric: _Metric, tol: float) -> tuple[Array, 
 
 def _by_diagonal(expansion: Expansion, metric: _Metric, tol: float) -> tuple[Array, Array]:
     """Search with the diagonal of M alone, which is enough where an exact z exists."""
-    F, H = metric.parts()
+    F, H = metric.parts
     diagonal = F.power(2).sum(axis=0) + H.diagonal() + metric.ridge
     return _descend(expansion, lambda step: cp.sum_squares(cp.multiply(np.sqrt(diagonal), step)))
 
 
 def _by_solver(expansion: Expansion, metric: _Metric, tol: float) -> tuple[Array, Array]:
-    F, H = metric.parts()
+    F, H = metric.parts
     H = (H + H.T) / 2 + sp.diags_array(metric.ridge * ~expansion.is_auxiliary)
     return _descend(
         expansion,
@@ -142,7 +151,9 @@ def _by_solver(expansion: Expansion, metric: _Metric, tol: float) -> tuple[Array
     )
 
 
-def _descend(expansion: Expansion, price: Any) -> tuple[Array, Array]:
+def _descend(
+    expansion: Expansion, price: Callable[[cp.Variable], cp.Expression]
+) -> tuple[Array, Array]:
     """Minimize gradientᵀstep + ½price(step) under the hidden constraints; return z and the step."""
     G, slack, z = expansion.G, expansion.slack, np.zeros(expansion.slack.size)
     step = cp.Variable(G.shape[1])

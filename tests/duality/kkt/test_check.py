@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from itertools import cycle
 
 import cvxpy as cp
 import numpy as np
@@ -38,7 +39,7 @@ def by_hand(cost, constraints, values, multipliers=()):
     return cm.check_kkt(cp.Problem(cp.Minimize(cost), constraints))
 
 
-@pytest.mark.parametrize(("name", "scale"), zip(NAMES, [1e-6, 1, 1e6] * len(NAMES), strict=False))
+@pytest.mark.parametrize(("name", "scale"), list(zip(NAMES, cycle([1e-6, 1, 1e6]))))
 def test_the_optimum_passes_and_a_point_nearby_fails(name, scale):
     problem = named_problem(name, scale)
     assert cm.solve(problem).optimal
