@@ -15,9 +15,9 @@ from convexml.arrays import EPS, Array
 from convexml.progress import progress
 from convexml.risk import Kernelized, Risk, Solution
 from convexml.risk.bounds import repaired
-from convexml.solvers.blocks.ascent import Ascent
+from convexml.solvers.blocks.ascent import Ascent, whole_block
 from convexml.solvers.blocks.columns import Columns
-from convexml.solvers.blocks.dual import Dual, duality_gap, survey
+from convexml.solvers.blocks.dual import Dual, Survey, duality_gap, survey
 from convexml.solvers.margins import settled
 from convexml.solvers.options import Options
 
@@ -58,13 +58,11 @@ def solve_all(risks: list[Risk], options: Options, starts: list[Solution | None]
 def _plan(risk: Risk, dual: Dual, ascent: Ascent, tol: float) -> Iterator[bool]:
     """Take `dual` to the optimum, pausing before each full pass so that classes can share it."""
     intercept = risk.design.intercept
-    if ascent.climb(dual, _ROUGH):
-        chosen = np.flatnonzero(survey(dual, intercept).excess > -_NEAR * _ROUGH)
-        near, support = dual.part(chosen), np.flatnonzero(dual.beta)
-        scores = ascent.columns.on(chosen, np.float64)(support, dual.beta[support])
-        near.g[:] = risk.y[chosen] - scores
-        _finish(near, ascent, dual.beta, tol, exact=False)
-        dual.beta[chosen] = near.beta
+    ascent.climb(dual, _ROUGH)
+    state = survey(dual, intercept)
+    chosen = np.flatnonzero(state.excess >= -_NEAR * max(state.violation, _ROUGH / 2))
+    if chosen.size and state.violation < 1 and not ascent.is_spent:
+        dual.beta[chosen] = _finished_near(risk, dual, chosen, state, ascent, tol)
     previous = np.inf
     for _ in range(_ROUNDS):
         dual.beta[:] = repaired(risk, dual.beta, None).u + 0.0  # never −0
@@ -82,10 +80,29 @@ def _plan(risk: Risk, dual: Dual, ascent: Ascent, tol: float) -> Iterator[bool]:
         _finish(dual, ascent, dual.beta, tol, exact=ascent.exact or has_stalled)
 
 
+def _finished_near(
+    risk: Risk, dual: Dual, chosen: Array, state: Survey, ascent: Ascent, tol: float
+) -> Array:
+    """Return the β of the chosen rows after a finish on those alone."""
+    near, outside, columns = dual.part(chosen), dual.beta.copy(), ascent.columns
+    at_once = ascent.can_factor(state.free) and chosen.size <= whole_block(state.free)
+    if at_once:  # the block then supplies its own part of the gradient
+        outside[chosen] = 0
+    support = np.flatnonzero(outside)
+    near.g[:] = risk.y[chosen] - columns.on(chosen, np.float64)(support, outside[support])
+    if not at_once:
+        _finish(near, ascent, dual.beta, tol, exact=False)
+        return near.beta
+    K = columns.block(chosen, np.float64)
+    near.g[:] -= np.einsum("ij,j->i", K, near.beta)
+    ascent.restart(exact=True)
+    return ascent.optimum(near, K, state.b)
+
+
 def _finish(dual: Dual, ascent: Ascent, beta: Array, tol: float, *, exact: bool) -> None:
     """Ascend from a fresh gradient, to rounding level if that is cheap and otherwise to `tol`."""
     state = survey(dual, ascent.intercept)
-    ascent.restart(exact=exact or ascent.can_factor(state.free))
+    ascent.restart(exact=exact or ascent.can_factor(state.free) or ascent.is_crawling(state.free))
     target = 16 * EPS * (1 + ascent.columns.scale * np.linalg.norm(beta))
     if not ascent.exact:  # the gap is about proportional to the violation
         target = max(target, state.violation * tol / (3 * _relative_gap(dual, state.b, beta)))
