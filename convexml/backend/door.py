@@ -104,7 +104,9 @@ def _solve_qp(data: dict[str, Any], solver: str, max_iter: int | None) -> tuple[
         answer = run_clarabel(qp.P, qp.q, qp.A, qp.b, cones, max_iter)
 
     solved = answer.status == "solved"
-    x, y = (answer.x, answer.y) if solved else (np.zeros_like(qp.q), np.zeros_like(b))
+    # From a point that has diverged, refinement ends far out along a ray of optima.
+    is_near = solved and not qp.is_worse_than_origin(answer.x, answer.y)
+    x, y = (answer.x, answer.y) if is_near else (np.zeros_like(qp.q), np.zeros_like(b))
     point, steps = refine(qp, x, y, max_iter)
     if solved or point.error <= _OVERRULES:
         answer = Answer("solved", point.x, point.y, answer.iterations + steps)

@@ -70,6 +70,15 @@ class QP:
         feasibility = _relative(violation, times(A, abs(x)) + abs(self.b) * (violation >= 0))
         return float(np.nan_to_num(np.maximum(stationarity, feasibility), nan=np.inf))
 
+    def is_worse_than_origin(self, x: Array, y: Array) -> bool:
+        """Tell whether a point's absolute residuals exceed those of x = y = 0."""
+
+        def residual(gradient: Array, excess: Array) -> float:
+            violation = np.where(self.is_equality, abs(excess), excess)
+            return float(max(abs(gradient).max(initial=0), violation.max(initial=0)))
+
+        return residual(self.gradient(x, y), self.excess(x)) > residual(self.q, -self.b)
+
     def equilibrated(self) -> tuple["QP", Array, Array]:
         """Return this program with rows and columns of like size, and the factors that undo it.
 

@@ -12,7 +12,6 @@ from convexml.duality.derive.entry import MATRIX, Part
 from convexml.duality.derive.forms import Form
 from convexml.duality.derive.operations import repeated_to
 from convexml.duality.derive.writing import nonnegative, written
-from convexml.duality.display import show
 from convexml.duality.display.notation import written_as
 from convexml.duality.display.patterns import (
     dense,
@@ -76,10 +75,10 @@ def _excess(constraint: cp.Constraint) -> tuple[int, cp.Expression]:
     bounded = np.ones(constraint.shape, dtype=bool)
     for side, unlimited in ((low, -np.inf), (high, np.inf)):
         if side.is_constant() and np.isinf(limit := dense(side.value)).any():
-            if side.parameters() or (limit == -unlimited).any():
+            if side.parameters():
                 raise ValueError(
-                    f"The constraint {show(constraint)} has an infinite bound that cannot be "
-                    "dropped: it is a parameter, or no point meets it. Use a finite bound."
+                    f"The parameter {side.parameters()[0].name()} holds an infinite bound, and the "
+                    "dual has no multiplier for those. Use a finite bound, or a constant."
                 )
             bounded &= limit != unlimited
     if not bounded.any():
