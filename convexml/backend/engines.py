@@ -38,10 +38,11 @@ class Answer:
 
 def run_osqp(qp: QP, max_iter: int | None) -> Answer:
     """Run OSQP without its polishing, which prints, and which refinement replaces."""
+    P, upper = qp.P, qp.P.row <= qp.P.col
     solver = osqp.OSQP(algebra="builtin")
     try:
         solver.setup(
-            sp.csc_matrix(qp.P),
+            sp.csc_matrix((P.data[upper], (P.row[upper], P.col[upper])), P.shape),
             qp.q,
             sp.csc_matrix(qp.A),
             np.where(qp.is_equality, qp.b, -np.inf),

@@ -10,7 +10,9 @@ import scipy.sparse as sp
 from convexml.arrays import Array, power_of_two
 
 _SCALING_PASSES = 6  # each halves the logarithm of the imbalance that is left
+_DENSE_ENTRIES = 50_000  # up to here a dense product costs less than SciPy's overhead
 _FLOOR = 1e-3  # of the largest row: what a row whose own terms vanish is measured against
+_ZERO = 1e-7  # of its natural size: what a vector that vanishes whole is measured against
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,11 @@ class QP:
     equalities: int
 
     @cached_property
-    def At(self) -> Any:
-        return self.A.T
+    def operators(self) -> tuple[Any, Any]:
+        """P and A, in the form that multiplies fastest."""
+        is_small = self.q.size * (self.q.size + self.b.size) <= _DENSE_ENTRIES
+        P, A = (each.toarray() if is_small else each.tocsr() for each in (self.P, self.A))
+        return P, A
 
     @cached_property
     def is_equality(self) -> Array:
@@ -40,34 +45,42 @@ class QP:
         return np.asarray(np.bincount(self.A.row, minlength=self.b.size) == 1)
 
     @cached_property
-    def _magnitudes(self) -> tuple[Any, Any, Any]:
-        A = abs(self.A)
-        return abs(self.P), A, A.T
+    def _magnitudes(self) -> tuple[Any, Any]:
+        return abs(self.operators[0]), abs(self.operators[1])
 
     def value(self, x: Array) -> float:
-        return float(x @ (times(self.P, x) / 2 + self.q))
+        return float(x[self.P.row] * x[self.P.col] @ self.P.data / 2 + self.q @ x)
 
     def gradient(self, x: Array, y: Array) -> Array:
         """Return the Lagrangian's gradient in x."""
-        return np.asarray(times(self.P, x) + self.q + times(self.At, y))
+        P, A = self.operators
+        return np.asarray(P @ x + self.q + y @ A)
 
     def excess(self, x: Array) -> Array:
         """Return Ax − b."""
-        return times(self.A, x) - self.b
+        return np.asarray(self.operators[1] @ x - self.b)
+
+    def least_sizes(self, x: Array) -> tuple[float, float]:
+        """Return sizes for x and y that stand in where the optimum has x = 0, or y = 0.
+
+        They suit an equilibrated program, in which forces of size q move x by at least as much.
+        """
+        stiffness = self.P.data.max(initial=0)
+        return _ZERO * abs(self.q).max(initial=0), _ZERO * stiffness * abs(x).max(initial=0)
 
     def error(self, x: Array, y: Array) -> float:
         """Return the worst KKT residual, each relative to the terms that it sums.
 
         A row with a multiplier must hold with equality, which is complementarity.
         """
-        P, A, At = self._magnitudes
+        P, A = self._magnitudes
         excess = self.excess(x)
         violation = np.where(self.is_equality | (y != 0), abs(excess), excess)
-        stationarity = _relative(
-            abs(self.gradient(x, y)), times(P, abs(x)) + abs(self.q) + times(At, abs(y))
-        )
+        least_x, least_y = self.least_sizes(x)
+        terms = P @ abs(x) + abs(self.q) + abs(y) @ A + least_y
+        stationarity = _relative(abs(self.gradient(x, y)), terms)
         # A limit that is far away is no term: one of 1e30 would hide every other row.
-        feasibility = _relative(violation, times(A, abs(x)) + abs(self.b) * (violation >= 0))
+        feasibility = _relative(violation, A @ abs(x) + abs(self.b) * (violation >= 0) + least_x)
         return float(np.nan_to_num(np.maximum(stationarity, feasibility), nan=np.inf))
 
     def is_worse_than_origin(self, x: Array, y: Array) -> bool:
@@ -111,11 +124,6 @@ class QP:
             self.equalities,
         )
         return scaled, columns, rows / cost
-
-
-def times(matrix: Any, vector: Array) -> Array:
-    """Return matrix @ vector as a vector; SciPy's COO gives a scalar for a single row."""
-    return np.atleast_1d(matrix @ vector)
 
 
 def _relative(residual: Array, terms: Array) -> float:

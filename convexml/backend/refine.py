@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexml.arrays import EPS, Array
-from convexml.backend.qp import QP, times
+from convexml.backend.qp import QP
 from convexml.backend.saddle import saddle_solver
 
 ROUNDING = 100 * EPS  # a relative KKT error that sums of a few hundred terms can reach
@@ -39,7 +39,8 @@ def refine(qp: QP, x: Array, y: Array, max_steps: int | None = None) -> tuple[Po
     best, steps = Point(x, y, qp.error(x, y)), 0
     for weight in _WEIGHTS:
         # ε multiplies x where multipliers are summed, and δ multiplies y where x is summed.
-        units = np.clip(_size(y) / _size(x), 1e-30, 1e30)
+        least_x, least_y = qp.least_sizes(x)
+        units = np.clip(_size(y, least_y) / _size(x, least_x), 1e-30, 1e30)
         small = min(weight, _POLISH_WEIGHT)
         budget = _NEWTON_STEPS if max_steps is None else min(_NEWTON_STEPS, max_steps - steps)
         try:
@@ -62,19 +63,19 @@ def refine(qp: QP, x: Array, y: Array, max_steps: int | None = None) -> tuple[Po
     return _without_ties(qp, best), steps
 
 
-def _size(vector: Array) -> float:
-    return float(abs(vector).max(initial=0)) or 1.0
+def _size(vector: Array, least: float = 0.0) -> float:
+    return float(abs(vector).max(initial=least)) or 1.0
 
 
 def _polish(qp: QP, x: Array, y: Array, *, epsilon: float, delta: float) -> Point:
     """Solve the KKT equations with the rows that have a multiplier held as equalities."""
     active = qp.is_equality | (y > 0)
     solve = saddle_solver(qp, active, epsilon, delta)
-    previous = np.inf
+    previous, (least_x, least_y) = np.inf, qp.least_sizes(x)
     for _ in range(_CORRECTIONS):
         dx, dy = solve(-qp.gradient(x, y), -qp.excess(x))
         x, y = x + dx, y + dy
-        change = abs(dx).max() / _size(x) + abs(dy).max(initial=0) / _size(y)
+        change = abs(dx).max() / _size(x, least_x) + abs(dy).max(initial=0) / _size(y, least_y)
         if change <= ROUNDING or change > previous / 2:
             break
         previous = change
@@ -93,6 +94,7 @@ def _proximal_step(
     function is piecewise quadratic, so Newton's method ends once a full step stays in one piece.
     z is updated rather than recomputed, which would magnify rounding by 1/δ.
     """
+    P, A = qp.operators
     x, z = centre, y + qp.excess(centre) / delta
     active = qp.is_equality | (z > 0)
     steps = 0
@@ -100,8 +102,8 @@ def _proximal_step(
         steps += 1
         gradient = qp.gradient(x, z * active) + epsilon * (x - centre)
         dx, dy = saddle_solver(qp, active, epsilon, delta)(-gradient, np.zeros(z.size))
-        dz = np.where(active, dy, times(qp.A, dx) / delta)
-        curvature = max(float(dx @ times(qp.P, dx)), 0) + epsilon * float(dx @ dx)
+        dz = np.where(active, dy, A @ dx / delta)
+        curvature = max(float(dx @ (P @ dx)), 0) + epsilon * float(dx @ dx)
         length, crossed = _line_search(z, dz, active, qp.is_equality, curvature / delta)
         x, z = x + length * dx, z + length * dz
         active[crossed] = ~active[crossed]

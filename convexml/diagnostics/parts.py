@@ -8,7 +8,7 @@ from sklearn.utils import _safe_indexing, check_array, check_random_state, index
 
 from convexml.arrays import Array
 from convexml.estimators.sample import row_weights
-from convexml.estimators.targets import require_complete
+from convexml.estimators.targets import complete_target
 
 
 class Part(NamedTuple):
@@ -30,7 +30,7 @@ def as_part(given: Any, name: str) -> Part:
             f"{name} must be a pair (X, y) or a triple (X, y, sample_weight), as `split` returns."
         )
     X, y, s = indexable(*given, None)[:3]
-    require_complete(y)
+    complete_target(y)
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     if y.shape[1:] not in ((), (1,)):
         raise ValueError(f"y must have one target for each row; it has shape {y.shape}.")

@@ -9,14 +9,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from convexml.arrays import Array, Matrix
-from convexml.estimators.targets import require_complete
+from convexml.estimators.targets import complete_target
 
 _CONVERSION = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 
 
 def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Array]:
     """Return finite X in float64 and a flat y, and note the columns on the model."""
-    require_complete(y)
+    y = complete_target(y)
     is_flat = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
     is_ready = _is_converted(X) and is_flat and y.size == X.shape[0] and _is_surely_finite(y)
     X, y = validate_data(model, X, y, skip_check_array=is_ready, **_CONVERSION)

@@ -16,7 +16,7 @@ from convexml.arrays import Array, Matrix
 from convexml.estimators.atomic import atomic_fit
 from convexml.estimators.sample import row_weights
 from convexml.estimators.settings import NON_NEGATIVE, POSITIVE, SHARED, Rule, one_of, require
-from convexml.estimators.targets import require_complete
+from convexml.estimators.targets import complete_target
 from convexml.network import backpropagation
 from convexml.network.objective import Objective
 from convexml.network.training import Plan, Run, descend, lbfgs
@@ -189,7 +189,7 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
 
     def _validated(self, X: Any, y: Any, weight: Any, reset: bool) -> tuple[Matrix, Array, Array]:
         """Return the rows of positive weight, their labels and their weights."""
-        require_complete(y)
+        y = complete_target(y)
         X, y = validate_data(self, X, y, reset=reset, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         if (s := row_weights(weight, y.size)) is None:

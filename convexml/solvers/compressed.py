@@ -20,28 +20,28 @@ class CompressedStep:
     """The `Step` of Newton's method that calls OSQP or Clarabel."""
 
     def __init__(self, risk: Risk, solver: str) -> None:
-        self.risk, self.solver, self.iterations = risk, solver, 0
+        self.risk, self.solver = risk, solver
         penalty, n = risk.penalty, risk.design.width
         # Half of an L2 penalty goes into R, which keeps R regular when columns are dependent.
         self.absorbed = penalty.curvature / 2
         height = 1 + (n if self.absorbed else min(n, risk.y.size))
         self.R, self.z = cp.Parameter((height, n)), cp.Parameter(height)
-        self.ones = cp.Parameter(height)  # the intercept's column
+        self.ones = cp.Parameter((height, 1))  # the intercept's column
 
         # In these units the objective is near 1, and so is each coefficient that matters.
         at_zero = risk.objective(np.zeros(n), np.zeros(risk.y.size))
         self.unit = float(power_of_two(np.sqrt(at_zero)))
         lengths = np.sqrt(risk.C) * risk.features.lengths
         stiffness = penalty.lam / self.unit if isinstance(penalty, L1) else np.sqrt(penalty.lam)
-        self.w_unit = self.unit / power_of_two(np.hypot(lengths, stiffness))
-        b_unit = self.unit / power_of_two(np.sqrt(risk.c.sum()))
-        self.w = cp.multiply(self.w_unit, cp.Variable(n))
-        self.b = b_unit * cp.Variable() if risk.design.intercept else cp.Constant(0.0)
+        w_unit = self.unit / power_of_two(np.hypot(lengths, stiffness))
+        self.w = cp.multiply(w_unit, cp.Variable(n))
+        self.b = cp.Variable(1) if risk.design.intercept else cp.Constant([0.0])
+        self.b_unit = self.unit / power_of_two(np.sqrt(risk.c.sum()))
 
         program = programs.lasso if isinstance(penalty, L1) else programs.ridge
         lam = (penalty.lam - self.absorbed) / self.unit**2
-        step = program(self.R, self.z, self.w, self.ones * self.b, lam)
-        self.sides = SideConstraints(risk.sides, self.w, self.b)
+        step = program(self.R, self.z, self.w, self.ones @ self.b, lam)
+        self.sides = SideConstraints(risk.sides, self.w, self.b_unit * self.b[0])
         self.problem = self.sides.added_to(step)
 
     def __call__(self, point: Solution, f: Array, u: Array) -> tuple[Solution, float]:
@@ -57,13 +57,17 @@ class CompressedStep:
         z += R @ point.w + ones * point.b
         if not np.isfinite(R.sum() + z.sum()):
             raise np.linalg.LinAlgError("the Newton step overflows")
-        self.R.value, self.z.value, self.ones.value = R / self.unit, z / self.unit, ones / self.unit
+        self.R.value, self.z.value = R / self.unit, z / self.unit
+        self.ones.value = ones[:, None] * (self.b_unit / self.unit)
 
         outcome = backend.run(self.problem, self.solver)
         if outcome.status != "solved":
             raise np.linalg.LinAlgError(f"the Newton step is {outcome.status}")
-        self.iterations += outcome.iterations
-        w, b, nu = self.w.value, float(self.b.value), self.sides.multipliers(self.unit**2)
+        w, b, nu = (
+            self.w.value,
+            float(self.b_unit * self.b.value[0]),
+            self.sides.multipliers(self.unit**2),
+        )
         if isinstance(risk.penalty, L1):
             w = self._with_exact_zeros(R, z - ones * b, w, nu)
         return Solution(w, b, nu=nu), factor.error

@@ -12,10 +12,11 @@ import scipy.sparse as sp
 
 from convexml import backend, programs
 from convexml.arrays import Array, power_of_two
-from convexml.risk import HARD, SQUARED, Kernelized, Risk, Solution
+from convexml.risk import HARD, SQUARED, Kernelized, Risk, Solution, quick_gap
 from convexml.solvers import newton, normal
 from convexml.solvers.bases import determined, in_few_features
 from convexml.solvers.compressed import CompressedStep
+from convexml.solvers.existence import require_margin
 from convexml.solvers.margins import settled
 from convexml.solvers.options import Options
 from convexml.solvers.side_constraints import SideConstraints
@@ -57,6 +58,7 @@ def _solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
     require_few_entries(entries(risk), remedy)
     if risk.loss.curvature is not None:
         return in_few_features(risk, start, lambda risk, start: _sequence(risk, options, start))
+    require_margin(risk, risk.origin())  # much quicker than watching a solver fail
     is_dual = options.form == "dual" or (options.form == "auto" and risk.has_kernel)
     if is_dual and risk.sides is None:
         return settled(risk, _dual(risk, options))
@@ -74,9 +76,14 @@ def _sequence(risk: Risk, options: Options, start: Solution | None) -> Solution:
     if risk.is_smooth and risk.loss is SQUARED:
         solution = newton.minimize(risk, step, replace(options, max_iter=1), None)
         return normal.refined(risk, determined(risk, solution))
-    solution = newton.minimize(risk, step, options, start)
     if not risk.is_smooth or options.max_iter is not None:
-        return solution
+        return newton.minimize(risk, step, options, start)
+
+    def until_within_tol(point: Solution, f: Array, u: Array) -> tuple[Solution, float | None]:
+        target, error = step(point, f, u)
+        return target, None if quick_gap(risk, target) <= options.tol else error
+
+    solution = newton.minimize(risk, until_within_tol, options, start)
     refined = newton.minimize(risk, newton.exact_step(risk), options, determined(risk, solution))
     return replace(refined, iterations=solution.iterations)
 
