@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from convexml import diagnostics, kernels, programs
-from convexml.audit import certify, constraint_costs
+from convexml.audit import certify, constraint_costs, cross_check
 from convexml.certificate import Certificate, Residuals
 from convexml.duality import Dual, Formula, check_kkt, dualize, show, solve
 from convexml.errors import (
@@ -59,6 +59,7 @@ __all__ = [
     "check_kkt",
     "classifier",
     "constraint_costs",
+    "cross_check",
     "diagnostics",
     "dualize",
     "kernels",

@@ -2,5 +2,6 @@
 
 from convexml.audit.certifying import certify
 from convexml.audit.costs import constraint_costs
+from convexml.audit.cross_checking import cross_check
 
-__all__ = ["certify", "constraint_costs"]
+__all__ = ["certify", "constraint_costs", "cross_check"]

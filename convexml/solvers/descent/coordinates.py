@@ -21,6 +21,11 @@ _POWER_STEPS = 30
 _POWER_MARGIN = 1.1  # the power method approaches a norm from below
 
 
+def squared(X: Matrix) -> Matrix:
+    """Return the square of each entry."""
+    return sp.csr_array((X.data**2, X.indices, X.indptr), X.shape) if sp.issparse(X) else X**2
+
+
 @dataclass(frozen=True)
 class Coordinates:
     """Z and its penalties, with the maps w = to_w·v and v = to_v·w for all but the last entry."""
@@ -40,7 +45,7 @@ class Coordinates:
         X, n = risk.features.X, risk.design.width
         mean = np.zeros(n) if sp.issparse(X) else risk.features.curvature.mean
         X = X - mean if mean.any() else X
-        squares = risk.c @ X.power(2) if sp.issparse(X) else np.einsum("i,ij,ij->j", risk.c, X, X)
+        squares = risk.c @ squared(X)
         lengths = np.sqrt(squares + risk.penalty.curvature)
         lengths[lengths == 0] = 1
         to_w, to_v = sp.diags_array(1 / lengths), sp.diags_array(lengths)

@@ -1,47 +1,39 @@
 """Tells when a fixed learning rate has failed, and finds one that cannot."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from decimal import ROUND_DOWN, Context
-from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
 from convexml.errors import DivergenceError
 from convexml.risk import Risk
+from convexml.solvers.descent.coordinates import squared
+from convexml.solvers.descent.run import Check
 
 _EXPLODED = 1e12  # times the objective at θ = 0: there is no need to wait for the last iteration
 _NOISE = 10  # times the same: subgradients and single rows may overshoot, and still be on course
 _MAX_EXACT = 1000  # columns for which the Hessian's norm is computed; beyond, its trace bounds it
 
 
-@dataclass(frozen=True)
-class DivergenceWatch:
-    """Raises `DivergenceError` when the objective explodes, or ends above where it began."""
-
-    risk: Risk
-    solver: str
-    rate: float
-    limit: int
-
-    @cached_property
-    def initial(self) -> float:
-        return self.risk.objective(self.risk.origin().w, np.zeros(self.risk.y.size))
-
-    def __call__(self, k: int, primal: float) -> None:
-        is_monotone = self.solver == "gd" and self.risk.loss.curvature is not None
-        growth = _EXPLODED if k < self.limit else 1 if is_monotone else _NOISE
-        if primal <= growth * self.initial:
-            return
-        safe = safe_rate(self.risk, self.solver)
-        if self.rate > safe:
+def watched(
+    checks: Iterator[Check], risk: Risk, solver: str, rate: float, limit: int
+) -> Iterator[Check]:
+    """Pass the checks on. Raise `DivergenceError` if P explodes, or ends above where it began."""
+    first = next(checks)
+    yield first
+    final_growth = 1 if solver == "gd" and risk.loss.curvature is not None else _NOISE
+    for check in checks:
+        growth = _EXPLODED if check.iteration < limit else final_growth
+        if not check.primal <= growth * first.primal and rate > (safe := safe_rate(risk, solver)):
             raise DivergenceError(
-                f"learning_rate={self.rate:g} diverges: by iteration {k} the objective went from "
-                f"{self.initial:.3g} to {primal:.3g}. On this data learning_rate={safe:g} is safe. "
-                "Scaled features allow a higher rate, and learning_rate=None needs none.",
-                learning_rate=self.rate,
+                f"learning_rate={rate:g} diverges: by iteration {check.iteration} the objective "
+                f"went from {first.primal:.3g} to {check.primal:.3g}. On this data "
+                f"learning_rate={safe:g} is safe. Scaled features allow a higher rate, and "
+                "learning_rate=None needs none.",
+                learning_rate=rate,
                 safe_rate=safe,
             )
+        yield check
 
 
 def safe_rate(risk: Risk, solver: str) -> float:
@@ -52,7 +44,7 @@ def safe_rate(risk: Risk, solver: str) -> float:
     """
     X, ones = risk.features.X, float(risk.design.intercept)
     shares = risk.c / risk.c.sum()
-    squares = ones + (X.power(2).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X))
+    squares = ones + squared(X).sum(axis=1)
     if risk.loss.curvature is not None and risk.loss.max_curvature == np.inf:
         # Here ℓ″ = ℓ, so J ≤ J(0) = 1 bounds the curvature. An epoch gets half a batch's step.
         loss = squares.max() * (1 if solver == "gd" else 2 * shares.size)

@@ -5,7 +5,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from convexml.arrays import Array, Matrix
 from convexml.compiled import compiled
@@ -14,11 +17,12 @@ from convexml.risk.losses import Elementwise
 from convexml.risk.penalties import soft_threshold
 
 _ENTRIES_IN_A_CALL = 2**24  # well under a second, after which Python can see Ctrl-C
+_AHEAD, _LINE = 4, np.uint64(8)  # rows that are fetched early; numbers in a cache line
 _QUARTERINGS = 500  # enough to bring any float64 step down to 1
 
 _NUMBER, _FLAG, _STATE = types.float64, types.boolean, types.float64[::1]
-_NUMBERS, _INDICES, _COLUMNS = (
-    types.Array(kind, 1, "C", readonly=True) for kind in (_NUMBER, types.int64, types.uint32)
+_NUMBERS, _INDICES, _COLUMNS = (  # unsigned, so that no index is tested for a sign
+    types.Array(kind, 1, "C", readonly=True) for kind in (_NUMBER, types.uint64, types.uint32)
 )
 _ELEMENTWISE = _NUMBER(_NUMBER, _NUMBER)
 _ROWS = (types.FunctionType(_ELEMENTWISE), _NUMBERS, _COLUMNS, _INDICES, _INDICES, _NUMBERS)
@@ -31,14 +35,28 @@ class Rows:
     """A CSR matrix and a loss, in the form that the loops take."""
 
     def __init__(self, X: Matrix, loss: Loss) -> None:
-        columns, starts = X.indices.astype(np.uint32), X.indptr.astype(np.int64)
+        columns, starts = X.indices.astype(np.uint32), X.indptr.astype(np.uint64)
         self._arguments = _elementwise(loss.slope), np.ascontiguousarray(X.data), columns, starts
         self._calls = 1 + X.nnz // _ENTRIES_IN_A_CALL
 
     def sweep(self, loop: Callable[..., None], order: Array, y: Array, *others: Any) -> None:
         """Run one of the loops below over the rows in this order."""
-        for part in np.array_split(order.astype(np.int64, copy=False), self._calls):
+        for part in np.array_split(order.astype(np.uint64), self._calls):
             loop(*self._arguments, part, y, *others)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading array[index] into the cache. In a random order, waiting is most of the time."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return types.void(array, index), emit
 
 
 @compiled()
@@ -84,13 +102,15 @@ def ascend(
     The point is v = give∘soft_threshold(force, l1), and row i adds cᵢaᵢzᵢ to the force. So a change
     of δ in aᵢ moves fᵢ by at most qδ, with q = cᵢ Σⱼ giveⱼ zᵢⱼ². The last three arrays are changed.
     """
-    for i in order:
-        row = slice(starts[i], starts[i + 1])
-        z, where = values[row], columns[row]
+    for t, i in enumerate(order):
+        if t + 2 * _AHEAD < order.size:
+            later, soon = order[t + 2 * _AHEAD], starts[order[t + _AHEAD]]
+            _prefetch(starts, later), _prefetch(y, later), _prefetch(c, later), _prefetch(a, later)
+            _prefetch(values, soon), _prefetch(values, soon + _LINE), _prefetch(columns, soon)
         f = q = 0.0
-        for k in range(z.size):
-            f += z[k] * v[where[k]]
-            q += z[k] ** 2 * give[where[k]]
+        for k in range(starts[i], starts[i + 1]):
+            f += values[k] * v[columns[k]]
+            q += values[k] ** 2 * give[columns[k]]
         q *= c[i]
         if is_hinge:
             delta = y[i] * min(max(y[i] * a[i] + (1 - y[i] * f) / q, 0.0), 1.0) - a[i]
@@ -105,7 +125,7 @@ def ascend(
                 delta /= 4
         if delta:
             a[i] += delta
-            for k in range(z.size):
-                j = where[k]
-                force[j] += c[i] * delta * z[k]
+            for k in range(starts[i], starts[i + 1]):
+                j = columns[k]
+                force[j] += c[i] * delta * values[k]
                 v[j] = give[j] * _soft_threshold(force[j], l1[j])

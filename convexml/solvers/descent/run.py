@@ -1,11 +1,11 @@
 """Follows a method's iterates until the certificate accepts one, and records the way there."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexml.arrays import Array
+from convexml.arrays import EPS, Array
 from convexml.progress import progress
 from convexml.risk import Risk, Solution, grade
 from convexml.risk.bounds import dual_value, repaired
@@ -19,48 +19,81 @@ Iterates = Iterator[Callable[[], Solution]]
 _SPACING = 64  # iteration k is followed by k/64 unchecked ones: 64 records for each factor of e
 _MAX_RECORDED = 2**22  # coefficients in a history: 32 MB
 _CHEAP = 2e7  # operations: a factorization that every record can afford
+_MATRIX_SPEEDUP = 64  # operations of a matrix product in the time an iteration spends on one entry
 _SETTLING = 4  # tolerances: while P falls by more than this a record, it has further to fall
+_ROUNDING_GAP = 4 * EPS
+_REFINING = 250  # iterations that refining may take, beyond as many again as the certificate took
 
 
-def run(
-    risk: Risk,
-    iterates: Iterates,
-    options: Options,
-    limit: int,
-    watch: Callable[[int, float], None] | None = None,
-) -> Solution:
-    """Return the first checked iterate that is certified, or else the one numbered `limit`.
+@dataclass(frozen=True)
+class Check:
+    """An iterate, with the bounds on the optimum that it gives."""
 
-    `watch` is shown the number and the objective of each checked iterate.
-    """
-    m, n = risk.y.size, risk.design.width
-    is_cheap = m * n * min(m, n) <= _CHEAP
-    records: list[tuple[int, float, float, Array]] = []
+    iteration: int
+    point: Solution
+    primal: float
+    dual: float
+    gap: float
+
+
+def checks(risk: Risk, iterates: Iterates, tol: float, limit: int) -> Iterator[Check]:
+    """Check every iterate at first, then ever fewer, and lastly the one numbered `limit`."""
     due, previous = 0, np.inf
+    sharp_due = cost = _factoring_cost(risk)
+    for k, iterate in enumerate(iterates):
+        if k < due:
+            continue
+        point = iterate()
+        f = risk.scores(point.w, point.b)
+        primal = risk.objective(point.w, f)
+        scale = max(primal, risk.floor)
+        is_last = k == limit or not np.isfinite(primal) or is_escaping(risk, f)
+        is_settling = abs(previous - primal) <= _SETTLING * tol * scale
+        if is_last or cost == 0 or (is_settling and k >= sharp_due):
+            dual, sharp_due = grade(risk, point, tol).dual, k + cost
+        else:
+            u = risk.multipliers(f) if point.u is None else point.u
+            dual = max(0.0, dual_value(risk, repaired(risk, u, None), point.b))
+        yield Check(k, point, primal, dual, ratio(abs(primal - dual), scale))
+        if is_last:
+            return
+        due, previous = min(k + 1 + k // _SPACING, limit), primal
+
+
+def run(checked: Iterator[Check], options: Options, *, refine: bool = False) -> Solution:
+    """Return the first iterate that is certified, or else the last, with the history up to it.
+
+    A gap of tol leaves the coefficients uncertain by about √tol. With `refine`, descent goes on
+    for a while toward a gap of tol³, and the best iterate is returned.
+    """
+    aim = min(options.tol, max(options.tol**3, _ROUNDING_GAP)) if refine else options.tol
+    records: list[tuple[int, float, float, Array]] = []
+    best, end = None, np.inf
     with progress(options.solver, options.verbose, options.max_iter) as report:
-        for k, iterate in enumerate(iterates):
-            if k < due:
-                continue
-            point = iterate()
-            f = risk.scores(point.w, point.b)
-            primal = risk.objective(point.w, f)
-            if watch:
-                watch(k, primal)
-            scale = max(primal, risk.floor)
-            is_last = k == limit or not np.isfinite(primal) or is_escaping(risk, f)
-            if is_cheap or is_last or abs(previous - primal) <= _SETTLING * options.tol * scale:
-                dual = grade(risk, point, options.tol).dual
-            else:
-                u = risk.multipliers(f) if point.u is None else point.u
-                dual = max(0.0, dual_value(risk, repaired(risk, u, None), point.b))
-            if len(records) > max(_MAX_RECORDED // n, 2):
+        for check in checked:
+            report(check.iteration, check.gap)
+            if len(records) > max(_MAX_RECORDED // check.point.w.size, 2):
                 del records[1::2]
-            records.append((k, primal, dual, np.append(point.b, point.w)))
-            gap = ratio(abs(primal - dual), scale)
-            report(k, gap)
-            if is_last or gap <= options.tol:
+            records.append(_record(check))
+            if check.gap <= (best.gap if best else options.tol):
+                best, end = check, min(end, 2 * check.iteration + _REFINING)
+            if check.gap <= aim or check.iteration >= end:
                 break
-            due, previous = min(k + 1 + k // _SPACING, limit), primal
+    best = best or check
+    records = [*(record for record in records if record[0] < best.iteration), _record(best)]
     columns = map(np.array, zip(*records, strict=True))
     history = dict(zip(("iteration", "primal", "dual", "theta"), columns, strict=True))
-    return replace(point, iterations=k, history=history)
+    return replace(best.point, iterations=best.iteration, history=history)
+
+
+def _record(check: Check) -> tuple[int, float, float, Array]:
+    return check.iteration, check.primal, check.dual, np.append(check.point.b, check.point.w)
+
+
+def _factoring_cost(risk: Risk) -> int:
+    """Return how many iterations take as long as the factorization that sharpens a bound."""
+    m, n = risk.y.size, risk.design.width
+    operations = m * n * min(m, n)
+    if risk.has_kernel or operations <= _CHEAP:
+        return 0
+    return int(1 + operations // (_MATRIX_SPEEDUP * (risk.features.X.size + m)))

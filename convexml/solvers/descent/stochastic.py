@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from convexml.arrays import EPS, Array
 from convexml.risk.penalties import soft_threshold
 from convexml.solvers.descent import rows
-from convexml.solvers.descent.coordinates import Coordinates
+from convexml.solvers.descent.coordinates import Coordinates, squared
 from convexml.solvers.descent.tuning import Momentum, rebalanced
 
 _LEAST_KAPPA = 1e-100  # where nothing curves, κ would be 0
@@ -29,7 +29,7 @@ class Epochs:
     def __init__(self, space: Coordinates, random: np.random.RandomState) -> None:
         Z = sp.csr_array(space.Z)
         self.space, self.random, self.rows = space, random, rows.Rows(Z, space.risk.loss)
-        self.leverages = space.risk.c * (Z.power(2) @ np.ones(Z.shape[1]))
+        self.leverages = space.risk.c * (squared(Z) @ np.ones(Z.shape[1]))
 
     def __call__(self, centre: Array, kappa: float, a: Array) -> tuple[Array, Array]:
         space, risk, kappa = self.space, self.space.risk, max(kappa, _LEAST_KAPPA)

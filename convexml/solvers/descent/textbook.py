@@ -19,9 +19,9 @@ from sklearn.utils import check_random_state
 from convexml.risk import L1, Features, Risk, Solution
 from convexml.risk.offsets import moved, shifted
 from convexml.risk.penalties import soft_threshold
-from convexml.solvers.descent.divergence import DivergenceWatch
+from convexml.solvers.descent.divergence import watched
 from convexml.solvers.descent.kernelized import as_expansion, in_features
-from convexml.solvers.descent.run import run
+from convexml.solvers.descent.run import checks, run
 from convexml.solvers.options import Options
 
 _LIMITS = {"gd": 10_000, "sgd": 1000}  # iterations and epochs, when `max_iter` is None
@@ -45,7 +45,8 @@ def solve(risk: Risk, options: Options, rate: float) -> Solution:
     back = partial(as_expansion, risk) if risk.has_kernel else partial(_without_offsets, options)
     iterates = (partial(back, point) for point in points)
     limit = options.max_iter or _LIMITS[options.solver]
-    return run(risk, iterates, options, limit, DivergenceWatch(own, options.solver, rate, limit))
+    checked = checks(risk, iterates, options.tol, limit)
+    return run(watched(checked, own, options.solver, rate, limit), options)
 
 
 def _batch(risk: Risk, rate: float) -> Iterator[Solution]:

@@ -14,11 +14,12 @@ from sklearn.utils import check_random_state
 from convexml.arrays import Array
 from convexml.risk import Risk, Solution
 from convexml.risk.bounds import repaired
+from convexml.risk.curvature import is_factorable
 from convexml.solvers.bases import determined
 from convexml.solvers.descent import batch
 from convexml.solvers.descent.coordinates import Coordinates
 from convexml.solvers.descent.kernelized import as_expansion, in_features
-from convexml.solvers.descent.run import Iterates, run
+from convexml.solvers.descent.run import Iterates, checks, run
 from convexml.solvers.margins import settled
 from convexml.solvers.options import Options
 
@@ -26,6 +27,7 @@ Method = Callable[[Coordinates, Array, Array], Iterator[tuple[Array, Array]]]
 
 _PATIENCE = 100  # iterations before whitening, and one more a column: about what whitening costs
 _MAX_WHITENED = 2**25, 1000  # entries and rank: 270 MB, and a few seconds
+_SMALL = 10_000  # entries of X up to which refining takes a fraction of a second
 _WORK = 2e10  # entries of X that are visited when `max_iter` is None: about a minute
 _LIMITS = 1000, 50_000  # the fewest and the most iterations that this work may come to
 
@@ -37,7 +39,8 @@ def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
         start = explicit.origin()
     iterates = _iterates(risk, explicit, _method(risk, options), start)
     affordable = int(np.clip(_WORK / (explicit.features.X.size + risk.y.size), *_LIMITS))
-    return run(risk, iterates, options, options.max_iter or affordable)
+    checked = checks(risk, iterates, options.tol, options.max_iter or affordable)
+    return run(checked, options, refine=explicit.features.X.size <= _SMALL)
 
 
 def _method(risk: Risk, options: Options) -> Method:
@@ -72,4 +75,8 @@ def _solution(risk: Risk, space: Coordinates, v: Array, a: Array) -> Solution:
         return settled(risk, replace(point, w=u if risk.has_kernel else point.w, u=u))
     if risk.has_kernel:
         return as_expansion(risk, point)
-    return determined(risk, point)
+    m, n = risk.features.X.shape
+    # The method's own multipliers close the gap sooner than −cℓ′(f). They are used only where a
+    # Newton step can find as good a bound from the coefficients alone, as `certify` must.
+    own = risk.c * a if n <= m and is_factorable((m, n)) else None
+    return replace(determined(risk, point), u=own)
