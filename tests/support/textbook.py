@@ -26,7 +26,7 @@ xi, zeta, rho = cp.Variable(m, name="xi"), cp.Variable(m, name="zeta"), cp.Varia
 slack = cp.Variable(m, name="xi", nonneg=True)
 W, S = cp.Variable((n, 3), name="W"), cp.Variable((n, n), name="S", PSD=True)
 f = X @ w + b
-margin = cp.multiply(y, f)
+margin, residual = cp.multiply(y, f), t - f
 
 
 def half(residual):
@@ -163,6 +163,14 @@ minimize  nu + (c - nu)ᵀQ⁻¹(c - nu)/(4 lambda)""",
 maximize    tᵀu
 subject to  Xᵀu = 0
             ‖u‖₁ ≤ 1""",
+    ),
+    "quantile": (
+        minimize(cp.sum(cp.maximum(0.7 * residual, -0.3 * residual))),
+        """
+maximize    tᵀu
+subject to  Xᵀu = 0
+            sum(u) = 0
+            -0.3 ≤ u ≤ 0.7""",
     ),
     "total variation": (
         minimize(half(z - t) + lam * cp.tv(z)),

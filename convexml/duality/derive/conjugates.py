@@ -26,7 +26,7 @@ from convexml.duality.derive.entry import (
 )
 from convexml.duality.derive.forms import ONE, Form
 from convexml.duality.derive.operations import broadcast, scaled, summed
-from convexml.duality.derive.rewrites import is_hinge
+from convexml.duality.derive.rewrites import Pinball, as_pinball, is_hinge
 from convexml.duality.derive.writing import equal, is_positive, nonnegative, unsigned, written
 from convexml.duality.display.notation import Notation, written_as
 from convexml.duality.display.typeset import Binding
@@ -36,6 +36,8 @@ def entry_for(node: Any, s: Form) -> Entry | None:
     """Return the entry for an atom of weight s, or None if only its conic form will do."""
     if isinstance(node, cp.QuadForm):
         return quadratics.quadratic_form(node, s)
+    if pinball := as_pinball(node):
+        return _between_slopes(pinball)
     if isinstance(node, Pnorm):
         return Entry(_p_norm) if node.p > 1 else None
     if isinstance(node, Power) and node.p_used == 2:
@@ -78,6 +80,14 @@ def _adds_up_to(node: Any, u: Form, s: Form) -> cp.Constraint:
 
 def _hinge(_: Any, u: Form, s: Form) -> Part:
     return Part(constraints=[written(u) >= 0, written(u) <= written(s)])
+
+
+def _between_slopes(pinball: Pinball) -> Entry:
+    def h(_: Any, u: Form, s: Form) -> Part:
+        low, high = (written(scaled(s, slope)) for slope in (pinball.low, pinball.high))
+        return Part(constraints=[low <= written(u), written(u) <= high])
+
+    return Entry(h, argument=lambda _: pinball.z)
 
 
 def _max(node: Any, u: Form, s: Form) -> Part:
@@ -129,13 +139,15 @@ def _entr(_: Any, u: Form, s: Form) -> Part:
 def _log(_: Any, u: Form, s: Form) -> Part:
     """h = −s·log(u/s) − s."""
     if is_positive(s):
-        return Part(-times(Form.of(cp.log(written(over(u, s)))), s) - s)
+        return Part(-times(Form.of(cp.log(written(over(u, s)))), s) - s, is_smooth=False)
     return Part(Form.of(cp.rel_entr(written(s), written(u))) - s, is_smooth=False)
 
 
 def _log_det(_: Any, u: Form, s: Form) -> Part:
     """h = −s·log det(u/s) − ns."""
-    return Part(-times(Form.of(cp.log_det(written(over(u, s)))), s) - s * u.shape[0])
+    return Part(
+        -times(Form.of(cp.log_det(written(over(u, s)))), s) - s * u.shape[0], is_smooth=False
+    )
 
 
 def _root_or_inverse(p: Any) -> Entry:
@@ -143,7 +155,7 @@ def _root_or_inverse(p: Any) -> Entry:
 
     def h(_: Any, u: Form, s: Form) -> Part:
         power = cp.power(written(over(u, s * float(abs(p)))), p / (p - 1))
-        return Part(times(Form.of(power), s) * float((1 - p) * p / abs(p)))
+        return Part(times(Form.of(power), s) * float((1 - p) * p / abs(p)), is_smooth=False)
 
     def slope(z: cp.Expression) -> Form:
         return Form.of(cp.power(z, p - 1)) * float(abs(p))

@@ -1,7 +1,7 @@
 """Atoms spelled with other atoms, so that the table of conjugates needs one entry for each idea."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -35,6 +35,26 @@ def is_hinge(node: cp.Expression) -> bool:
     return literal_number(node.args[1]) == 0 and node.args[0].shape == node.shape
 
 
+class Pinball(NamedTuple):
+    """max(low·z, high·z) for an affine z and two numbers low ≤ high: the loss of a quantile."""
+
+    low: cp.Expression
+    high: cp.Expression
+    z: cp.Expression
+
+
+def as_pinball(node: cp.Expression) -> Pinball | None:
+    """Recognise the maximum of two multiples of one expression."""
+    if not isinstance(node, cp.maximum) or [type(arg) for arg in node.args] != [cp.multiply] * 2:
+        return None
+    (a, z), (b, other) = (map(unbroadcast, arg.args) for arg in node.args)
+    if z is not other or z.shape != node.shape or not z.is_affine():
+        return None
+    if any(slope.shape or slope.variables() or slope.parameters() for slope in (a, b)):
+        return None
+    return Pinball(a, b, z) if a.value <= b.value else Pinball(b, a, z)
+
+
 def _as_residual(node: cp.Expression) -> cp.Expression | None:
     """Turn f(Xw − y) into f(y − Xw) for an even f, so that the dual starts with +yᵀu."""
     is_even = is_square(node) or (type(node).__name__ in _EVEN and node.is_atom_convex())
@@ -59,7 +79,7 @@ def _flipped(z: cp.Expression) -> cp.Expression | None:
 
 
 def _maximum(node: cp.Expression) -> cp.Expression | None:
-    if is_hinge(node):
+    if is_hinge(node) or as_pinball(node):
         return None
     args = [repeated_to(arg, node.shape) for arg in node.args]
     other, floor = sorted(args, key=lambda arg: (arg.is_constant(), arg.is_affine()))[-2:]

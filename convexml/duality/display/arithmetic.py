@@ -139,6 +139,8 @@ def _signed(write: Write, node: cp.Expression | Difference) -> tuple[bool, Math]
         return False, difference(write, node)
     top, bottom = _Side(), _Side()
     _gather(write, node, top, bottom)
+    if abs(top.number) == 0.5 and (top.scalars or top.arrays):  # 0.5 ‖w‖² reads as 1/2 ‖w‖²
+        top.number, bottom.number = 2 * top.number, 2 * bottom.number
     above, below = top.coefficient(), bottom.coefficient()
     body, divisor = top.body(), bottom.body()
     if not body or (not above and bottom.coefficients):  # ‖v‖²/(2 lambda), but lambda/2 ‖v‖²

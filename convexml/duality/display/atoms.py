@@ -99,6 +99,8 @@ def _quad_over_lin(write: Write, node: cp.Expression) -> Math:
         squares = fill("‖#1‖_F²", r"\left\|#1\right\|_F^2", write(inside), binding=Binding.POWER)
     elif inside.ndim == 1:
         squares = fill("‖#1‖²", r"\left\|#1\right\|^2", write(inside), binding=Binding.POWER)
+    elif (value := literal_number(inside)) is not None:
+        squares = number(value**2)
     else:
         squares = fill("@1²", "@1^2", write(inside), binding=Binding.POWER)
     return squares if literal_number(divisor) == 1 else fraction(squares, write(divisor))
@@ -106,6 +108,8 @@ def _quad_over_lin(write: Write, node: cp.Expression) -> Math:
 
 def _power(write: Write, node: cp.Expression) -> Math:
     base, p = write(node.args[0]), literal_number(node.p)
+    if base == number(1):
+        return base
     if p == 0.5:
         return fill("sqrt(#1)", r"\sqrt{#1}", base)
     if p == -1:

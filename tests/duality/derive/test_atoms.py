@@ -70,6 +70,7 @@ TABLE = {
     "normNuc": cp.normNuc(M),
     "sigma_max": cp.sigma_max(M),
     "maximum of two": cp.maximum(0.3 * x, -0.7 * x + v),
+    "pinball": cp.maximum(-0.7 * M, 0.3 * M),
     "maximum of three": cp.maximum(M, column, 0.2),
     "minimum": -cp.minimum(x, v, 0.4),
     "max": cp.max(M, axis=1, keepdims=True),

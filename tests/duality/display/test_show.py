@@ -14,6 +14,8 @@ from tests.support.textbook import TEXTBOOK, A, C, Q, S, W, X, b, c, lam, minimi
 
 TEXTS = [
     (cp.sum_squares(X @ w + b) / 2, "1/2 ‖X w + b‖²"),
+    (0.5 * cp.sum_squares(w), "1/2 ‖w‖²"),
+    (cp.quad_over_lin(1, 4 * b), "1/(4 b)"),
     (x - (w - c), "x - (w - c)"),
     (-(x + w) / C, "-(x + w)/C"),
     (b / (C * lam), "b/(C lambda)"),
