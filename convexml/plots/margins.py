@@ -75,7 +75,7 @@ def complementarity(
 
     ax = axes(ax)
     (curve,) = ax.plot(*_kkt_curve(svm, z, alpha), color=GREY, linewidth=1, zorder=1)
-    legend: dict[Any, str] = {curve: "KKT conditions"}
+    legend: dict[Any, str] = {curve: "KKT curve"}
     groups = roles(svm) or {"training rows": counted}
     for (role, mask), style in zip(groups.items(), ROLE_STYLES, strict=False):
         if (own := mask[counted]).any():

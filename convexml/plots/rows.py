@@ -64,7 +64,7 @@ def are_training_rows(svm: Any, margins: Array) -> bool:
 def roles(svm: Any) -> dict[str, Array]:
     """Return a mask of the rows with α = 0, of the free support vectors, and of those with α = C.
 
-    Only the hinge and the hard margin sort their rows so. Other losses have no roles.
+    Where α has no ceiling, all support vectors are of one kind. A smooth loss has no roles.
     """
     if "alpha" not in svm.multipliers_:
         return {}

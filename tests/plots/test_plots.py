@@ -151,7 +151,7 @@ def test_every_row_lies_on_the_kkt_curve(loss):
 def test_a_hard_margin_has_two_roles():
     labels = X[:, 0] > X[:, 1]
     ax = plots.complementarity(cm.HardMarginSVM().fit(X, labels), X, labels)
-    assert legend(ax) == ["KKT conditions", "α = 0", "α > 0"]
+    assert legend(ax) == ["KKT curve", "α = 0", "α > 0"]
     np.testing.assert_allclose(marked(ax, slice(None))[1][:, 0], 1)
 
 
