@@ -50,7 +50,8 @@ def _with_domains(constraints: Named, parts: dict[str, Any]) -> Named:
     pairs = list(constraints.items())
     for name, part in parts.items():
         atoms = (node for node in subexpressions(part.args) if isinstance(node, Atom))
-        pairs += [(f"domain of {name}", limit) for atom in atoms for limit in atom._domain()]
+        limits = (limit for atom in atoms for limit in atom._domain())
+        pairs += [(f"domain of {name}", limit) for limit in limits if limit.is_dcp()]  # not |z| ≥ 0
     return dict(zip(distinct(name for name, _ in pairs), (c for _, c in pairs), strict=True))
 
 

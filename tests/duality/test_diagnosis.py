@@ -49,6 +49,7 @@ def test_one_of_two_separate_conflicts_is_named():
 CONFLICTS = {
     "ball": lambda x: cp.norm2(x) <= 1,
     "quadratic": lambda x: cp.sum_squares(x) <= 1,
+    "power of abs": lambda x: cp.abs(x[0]) ** 1.5 <= 1,
     "l1": lambda x: cp.norm1(x) <= 1,
     "SOC": lambda x: cp.SOC(1, x),
     "exponential": lambda x: cp.ExpCone(x[0], 1, 2),

@@ -170,7 +170,8 @@ class Lifter:
         bounds = [form <= stand_in] * node.is_convex() + [form >= stand_in] * node.is_concave()
         for constraint in constraints + bounds:
             self.require(constraint, None)
-        for constraint in node.args if isinstance(node, indicator) else node.domain:
+        domain = node.args if isinstance(node, indicator) else node.domain
+        for constraint in (limit for limit in domain if limit.is_dcp()):  # |z| ≥ 0 needs no check
             self.require(constraint, f"domain of {type(node).__name__.removesuffix('Approx')}")
         return self._variables[stand_in.id]
 
