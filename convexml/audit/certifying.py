@@ -1,6 +1,7 @@
 """A fresh certificate for the coefficients that a model has now."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from convexml.certificate import Certificate
 from convexml.duality import check_kkt
 from convexml.estimators.base import Model
 from convexml.estimators.builtin import BuiltIn
+from convexml.estimators.declaration import call
 from convexml.estimators.fits import point_on
 from convexml.estimators.general import Instance, set_multiplier
 from convexml.estimators.sample import Sample
-from convexml.risk import Risk, Solution, grade
+from convexml.risk import ZERO_ONE, Risk, Solution, grade
+from convexml.solvers import Options, search
 
 _TOL = 1e-6  # for a model that has no `tol` of ours
 
@@ -80,6 +83,9 @@ def _by_bound(model: Any, sample: Sample, problem: int, risk: Risk) -> Certifica
             stored = _stored(model.multipliers_.get(label), sample, problem, rows.size)
             nu[rows] = stored.reshape(rows.shape)
         point = replace(point, nu=nu)
+    if risk.loss is ZERO_ONE:  # no multipliers prove this optimum, so the search is run again
+        options = Options(partial(call, model._program()), tol=model.tol, max_iter=model.max_iter)
+        point = replace(point, bound=search.solve(risk, options, None).bound)
     return grade(risk, point, model.tol)
 
 

@@ -18,6 +18,10 @@ _SETTINGS = {
     # SCIP retries a hard LP at a thousandth of this, and its LP solver prints if asked for less.
     "numerics/feastol": 1e-7,
     "constraints/nonlinear/tightenlpfeastol": False,
+    # On columns of mixed scales, SCIP otherwise splits continuous variables without end.
+    "constraints/nonlinear/assumeconvex": True,
+    "presolving/donotaggr": True,
+    "presolving/donotmultaggr": True,
     # With an M, the relaxation is weak, and cheap nodes beat clever ones several times over.
     "nlp/disable": True,
     "branching/pscost/priority": 100_000,

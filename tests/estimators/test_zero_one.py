@@ -12,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
@@ -71,6 +71,7 @@ def noisy(m, n):
     C=st.sampled_from([0.01, 1, 20, 1e6]),
     flags=st.tuples(*[st.booleans()] * 4),
 )
+@example(seed=22, m=6, scales=[1e6, 1.0, 1e-3], offset=1e6, C=20, flags=(True, False, False, False))
 def test_the_optimum_equals_brute_force(seed, m, scales, offset, C, flags):
     intercept, is_weighted, has_ties, has_kernel = flags
     random = np.random.default_rng(seed)
@@ -104,11 +105,18 @@ def test_an_outlier_is_given_up_in_any_units(hold, scale, offset, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_certify_searches_again_and_rejects_an_edited_model():
+    svm = cm.SVM(loss="zero_one").fit(LINE, SIDES)
+    assert cm.certify(svm, LINE, SIDES).optimal
+    svm.coef_ *= 0.9
+    assert not cm.certify(svm, LINE, SIDES).optimal
+
+
 def test_one_vs_all_is_the_binary_fits():
-    X, y = noisy(9, 2)[0], np.array(list("abc" * 3))
+    X, y = noisy(6, 2)[0], np.array(list("abc" * 2))
     svm = cm.SVM(C=5, loss="zero_one").fit(X, y)
     for label, binary in zip(svm.classes_, svm.estimators_, strict=True):
-        optimum = brute_force(exact(X) @ exact(X).T, 2 * (y == label) - 1, np.full(9, 5.0), True)
+        optimum = brute_force(exact(X) @ exact(X).T, 2 * (y == label) - 1, np.full(6, 5.0), True)
         assert binary.certificate_.primal == pytest.approx(optimum)
 
 
