@@ -22,3 +22,9 @@ def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Func
             return cast(Function, numba.njit(signature, **settings)(function))
 
     return decorate
+
+
+def inner(**options: Any) -> Callable[[Function], Function]:
+    """Return a decorator for a loop that only compiled code calls, which compiles much sooner."""
+    settings = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(Callable[[Function], Function], numba.njit(**settings, **options))

@@ -4,12 +4,12 @@ A strip's worth of rows z is transposed into a *panel*, with one line for each f
 x·z = Σₖ xₖ·(line k) for all those z at once, and a sparse x skips the lines where it is zero.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from convexml.arrays import Array
-from convexml.compiled import compiled
+from convexml.compiled import compiled, inner
 from convexml.kernels.strips import STRIP_BYTES, load, store, zeros
 
 PATCH = 6
@@ -28,13 +28,12 @@ class Rows(NamedTuple):
     dense: bool
 
 
-@compiled()
-def aligned(lines: int, like: Array) -> Array:
+def aligned(lines: int, dtype: Any) -> Array:
     """Return a zero matrix with a strip to a line, none of which straddles cache lines."""
-    width = STRIP_BYTES // like.itemsize
-    memory = np.zeros((lines + 1) * width, like.dtype)
-    start = -np.intp(memory.ctypes.data) % STRIP_BYTES // like.itemsize
-    return memory[start : start + lines * width].reshape(lines, width)
+    memory = np.zeros((lines + 1) * STRIP_BYTES, np.uint8)
+    start = -memory.ctypes.data % STRIP_BYTES
+    strips: Array = memory[start : start + lines * STRIP_BYTES].reshape(lines, STRIP_BYTES)
+    return strips.view(dtype)
 
 
 @compiled(fastmath={"reassoc"})
@@ -64,7 +63,7 @@ def pack_dense(Z: Rows, centre: Array, scale: float, panels: Array) -> None:
                 panel[k, np.uintp(lane + i)] = (value - middle) * scale
 
 
-@compiled()
+@inner()
 def pack_sparse(Z: Rows, first: int, count: int, scale: float, panel: Array, slots: Array) -> int:
     """Fill one panel with `count` scaled rows, and return how many of its lines they take.
 
@@ -82,7 +81,7 @@ def pack_sparse(Z: Rows, first: int, count: int, scale: float, panel: Array, slo
     return lines
 
 
-@compiled()
+@inner()
 def dense_products(panel: Array, u: Array, first: int, count: int, tile: Array) -> None:
     """Fill the tile with the products of `count` rows of `u`, which is read a whole patch far."""
     n, width = panel.shape
@@ -105,7 +104,7 @@ def dense_products(panel: Array, u: Array, first: int, count: int, tile: Array) 
         store(tile, (j + 5) * width, f)
 
 
-@compiled()
+@inner()
 def sparse_products(
     panel: Array, slots: Array, u: Array, X: Rows, first: int, count: int, tile: Array
 ) -> None:

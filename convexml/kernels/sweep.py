@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexml.arrays import Array
-from convexml.compiled import compiled
+from convexml.compiled import compiled, inner
 from convexml.kernels.geometry import CANCELLATION
 from convexml.kernels.panels import (
     PATCH,
@@ -25,6 +25,7 @@ from convexml.kernels.panels import (
     sparse_products,
 )
 from convexml.kernels.strips import (
+    STRIP_BYTES,
     all_below,
     at_least,
     load,
@@ -54,7 +55,27 @@ class Profile(NamedTuple):
     series: tuple[Any, ...]
 
 
-@compiled()
+class Workspace(NamedTuple):
+    """What one thread writes to as it sweeps."""
+
+    panel: Array  # for a sparse Z, with the line of each feature in `slots`
+    slots: Array
+    tile: Array
+    spare: Array  # two strips, to be read lane by lane
+    sums: Array
+
+    @classmethod
+    def of(cls, Z: Rows, sums: int, dtype: Any) -> "Workspace":
+        lines = 0
+        if not Z.dense:
+            width = STRIP_BYTES // np.dtype(dtype).itemsize
+            lines = 1 + min(Z.features, np.diff(Z.starts[::width], append=Z.starts[-1]).max())
+        memory, slots = aligned(_TILE + 2 + sums + lines, dtype), np.zeros(Z.features, np.int32)
+        tile, spare, rest = memory[:_TILE], memory[_TILE : _TILE + 2], memory[_TILE + 2 :]
+        return cls(rest[sums:], slots, tile, spare, rest[:sums])
+
+
+@inner()
 def _exact_exponent(Z: Rows, i: int, X: Rows, j: int, scale: float) -> float:
     """Return −½‖u − v‖² from the differences of the original rows."""
     p, q, square = Z.starts[i], X.starts[j], 0.0
@@ -68,7 +89,7 @@ def _exact_exponent(Z: Rows, i: int, X: Rows, j: int, scale: float) -> float:
     return -square / 2
 
 
-@compiled(forceinline=True)
+@inner(forceinline=True)
 def _exp2(t: Any, series: tuple[Any, ...], lowest: int, less: float) -> Any:
     """Return 2ᵗ − less, as 2ᵏ(2ʳ − 1) + (2ᵏ − less), which keeps the digits of 2ᵗ − 1."""
     t = at_least(t, lowest)
@@ -80,7 +101,7 @@ def _exp2(t: Any, series: tuple[Any, ...], lowest: int, less: float) -> Any:
     return power * (quotient * r) + (power - less)
 
 
-@compiled(forceinline=True)
+@inner(forceinline=True)
 def _power(t: Any, degree: int, offset: float, shifted: bool) -> Any:
     """Return (t + c)ᵈ, less cᵈ if shifted, by the recurrence of `Polynomial`."""
     value, constant = t, offset
@@ -102,17 +123,14 @@ def sweep(
     profile: Profile,
     B: Rows,
     out: Array,
+    workspace: Workspace,
 ) -> None:
     """Fill out[:, start:stop] with BᵀK(X, Z), or with K(X, Z) itself if B has no rows.
 
     `panels` holds a dense Z, and `u` and `halves` hold X, as the `panels` module prepares them.
     """
     width, size, weighted = panels.shape[1], X.starts.size - 1, B.starts.size > 1
-    n, longest = Z.features, 0
-    for first in range(start, stop * (not Z.dense), width):
-        longest = max(longest, Z.starts[min(first + width, stop)] - Z.starts[first])
-    scratch, slots = aligned(1 + min(n, longest), u), np.zeros(n, np.int32)
-    tile, spare, sums = aligned(_TILE, u), aligned(2, u), aligned(len(out) * weighted, u)
+    n, (scratch, slots, tile, spare, sums) = Z.features, workspace
     kind, series, less = profile.kind, profile.series, 1.0 if profile.shifted else 0.0
     lowest = -127 if u.itemsize == 4 else -1023
     # The Gaussian is smooth at 0, so there it needs the exponent only to absolute precision.

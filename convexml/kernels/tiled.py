@@ -62,10 +62,8 @@ class _Tiled(Kernel):
     def _pack(self, Z: Matrix, dense: bool) -> tuple[Rows, Array]:
         if Z is self._Z and self._packed is not None and self._packed[0].dense == dense:
             return self._packed
-        rows, like = _rows(Z, dense), np.empty(0, self.dtype)
-        count = -(-Z.shape[0] * like.itemsize // STRIP_BYTES)
-        allocate: Any = aligned  # run by NumPy, which asks the system for large pages
-        panels = allocate.py_func(count * rows.features * dense, like)
+        rows, width = _rows(Z, dense), STRIP_BYTES // np.dtype(self.dtype).itemsize
+        panels = aligned(-(-Z.shape[0] // width) * rows.features * dense, self.dtype)
         if dense:
             pack_dense(rows, self._centre, self._scale, panels)
         return rows, panels
@@ -87,7 +85,8 @@ class _Tiled(Kernel):
         out = np.empty((B.shape[1], Z.shape[0]), self.dtype)
 
         def part(start: int, stop: int) -> None:
-            sweep.sweep(left, panels, start, stop, right, u, halves, profile, weights, out)
+            space = sweep.Workspace.of(left, len(out) if len(B) else 0, self.dtype)
+            sweep.sweep(left, panels, start, stop, right, u, halves, profile, weights, out, space)
 
         in_parallel(part, Z.shape[0], cost=right.values.size + _MAP_COST * X.shape[0] + row.size)
         return out

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from convexml.arrays import EPS, Array
-from convexml.compiled import compiled
+from convexml.compiled import compiled, inner
 
 _DEPENDENT = 1e-11  # a free row with a smaller relative pivot waits outside the first basis
 _PIVOTS_PER_ROW = 10
@@ -91,7 +91,7 @@ def _spread(unit: Array, lengths: Array, R: Array) -> None:
             R[i, j] = line[j]
 
 
-@compiled(fastmath={"reassoc", "contract"})
+@inner(fastmath={"reassoc", "contract"})
 def _dot(a: Array, b: Array) -> float:
     total = 0.0
     for k in range(a.size):
@@ -99,13 +99,13 @@ def _dot(a: Array, b: Array) -> float:
     return total
 
 
-@compiled(fastmath={"contract"})
+@inner(fastmath={"contract"})
 def _subtract(target: Array, factor: float, source: Array) -> None:
     for k in range(target.size):
         target[k] -= factor * source[k]
 
 
-@compiled(fastmath={"contract"})
+@inner(fastmath={"contract"})
 def _remove(R: Array, rank: int, gone: int, sides: Array) -> None:
     """Delete a column of R, and rotate R and the `sides` back to triangular form."""
     for i in range(gone):
@@ -124,7 +124,7 @@ def _remove(R: Array, rank: int, gone: int, sides: Array) -> None:
             sides[v, i - 1], sides[v, i] = cos * a + sin * b, cos * b - sin * a
 
 
-@compiled()
+@inner()
 def _advance(block: _Block, R: Array, basis: Array, z: Array, u: Array) -> int:
     """Follow the Newton step. Return the place in the basis of the variable that cut it, or −1."""
     beta, lower, upper, rank = block.beta, block.lower, block.upper, basis.size
@@ -145,7 +145,7 @@ def _advance(block: _Block, R: Array, basis: Array, z: Array, u: Array) -> int:
     return blocking
 
 
-@compiled()
+@inner()
 def _join(block: _Block, R: Array, basis: Array, joining: int, sides: Array) -> None:
     """Compute z and u afresh, and give them and R a last entry for `joining`, unless that is −1."""
     rank, z, u, column = basis.size, sides[0], sides[1], sides[2]
@@ -165,7 +165,7 @@ def _join(block: _Block, R: Array, basis: Array, joining: int, sides: Array) -> 
         u[rank] = (1 - _dot(known, u)) / R[rank, rank]
 
 
-@compiled()
+@inner()
 def _worst_violator(block: _Block, basis: Array, barred: Array) -> int:
     """Take b from g, and return who should join the basis: anyone if it is empty, or else −1."""
     g, beta, skipped, b = block.g, block.beta, barred.copy(), 0.0
@@ -187,7 +187,7 @@ def _pivot(
     """Pivot for a while. Return the new rank, the pivots made and whether to stop."""
     beta, size = block.beta, basis.size
     sides, seen = np.empty((3, size)), beta.copy()  # `seen` is the β that g belongs to
-    pivots, work, joining = 0, 0, int(np.intp(-1))
+    pivots, work, joining = 0, 0, -1
     while True:
         _join(block, R, basis[:rank], joining, sides)
         if joining >= 0:

@@ -85,7 +85,7 @@ class Ascent:
             near = state.excess >= -(1.0 if self.exact else _REACH) * state.violation
             count = np.count_nonzero(near)
             if count <= whole_block(state.free):
-                going = self._step(dual, np.flatnonzero(near), state, _WHOLE_DROP, times)
+                going = self._step(dual, near, state, _WHOLE_DROP, times)
             elif 2 * count < near.size:
                 going = self._narrow(dual, near, max(self._goal, _LEVEL_DROP * state.violation))
             else:
@@ -106,7 +106,7 @@ class Ascent:
         return going
 
     def _choose(self, dual: Dual, state: Survey) -> Array:
-        """Return a block that goes on with some free rows, and brings in violators."""
+        """Flag a block that goes on with some free rows, and brings in violators."""
         if self.exact:
             size = whole_block(state.free)
             flags, most = (dual.beta > dual.lower) & (dual.beta < dual.upper), size * 3 // 4
@@ -119,9 +119,10 @@ class Ascent:
         draws = 3 * (size + state.free)
         return working_set(dual, state, kept, size - kept.size - 2, draws, self.steps)
 
-    def _step(self, dual: Dual, chosen: Array, state: Survey, drop: float, times: Product) -> bool:
+    def _step(self, dual: Dual, flags: Array, state: Survey, drop: float, times: Product) -> bool:
         """Optimize one block. Return whether the objective rose."""
-        block, b = dual.part(chosen), state.b
+        chosen, b = np.flatnonzero(flags), state.b
+        block = dual.part(chosen)
         K = self.columns.block(block.rows, self._dtype)
         beta = self.optimum(block, K, b, max(self._goal, drop * state.violation))
         change = beta - block.beta

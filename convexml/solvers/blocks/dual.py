@@ -82,7 +82,7 @@ def duality_gap(dual: Dual, b: float) -> float:
 
 @compiled()
 def working_set(dual: Dual, state: Survey, kept: Array, count: int, draws: int, seed: int) -> Array:
-    """Return the places of `kept`, of the worst pair, and of up to `count` other violators.
+    """Flag the rows `kept`, the worst pair, and up to `count` other violators.
 
     Rows are dealt at random into buckets, half for those that should rise and half for those that
     should fall, and each bucket sends its worst; that takes no sorting. The very worst violators
@@ -106,4 +106,4 @@ def working_set(dual: Dual, state: Survey, kept: Array, count: int, draws: int, 
             worst[bucket], winners[bucket] = state.excess[i], i
     for i in winners:
         chosen[i] = True
-    return np.flatnonzero(chosen[:size])
+    return chosen[:size]

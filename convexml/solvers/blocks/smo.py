@@ -12,14 +12,14 @@ does. So each candidate becomes a key: the leading bits of a non-negative float,
 import numpy as np
 
 from convexml.arrays import Array
-from convexml.compiled import compiled
+from convexml.compiled import compiled, inner
 
 INDEX_BITS = 12
 _INDEX = 2**INDEX_BITS - 1
 _FLAT = 1e-7  # of the typical curvature: what float32 cannot tell from 0
 
 
-@compiled(forceinline=True)
+@inner(forceinline=True)
 def _key(value: float, index: int) -> np.int32:
     return np.int32((np.float32(value).view(np.int32) & ~_INDEX) | index)
 
