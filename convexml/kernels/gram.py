@@ -114,11 +114,24 @@ class Gram:
         X = self.X[rows]
         return self.kernel._finite_block(X, X, self.intercept)
 
+    def columns(self, chosen: Array) -> Array:
+        """Return a new array of these columns of K."""
+        if self._matrix is not None:
+            return self._matrix[:, chosen]
+        assert self.kernel is not None
+        columns, Z = np.empty((self.size, chosen.size)), self.X[chosen]
+        for start in range(0, self.size, _COLUMNS_AT_ONCE):
+            rows = slice(start, start + _COLUMNS_AT_ONCE)
+            columns[rows] = self.kernel._finite_block(self.X[rows], Z, self.intercept)
+        return columns
+
     def matrix(self) -> Array:
         """Return K, dense and symmetric. It is kept, so do not write to it."""
         if self._matrix is None:
             self._require_storable()
-            self._matrix = symmetrized(self.block(np.arange(self.size)), self._name)
+            K = self.block(np.arange(self.size))
+            is_known = self.kernel is not None and self.kernel._is_semidefinite()
+            self._matrix = K / 2 + K.T / 2 if is_known else symmetrized(K, self._name)
         return self._matrix
 
     def __matmul__(self, B: Array) -> Array:

@@ -33,7 +33,7 @@ def aligned(lines: int, dtype: Any) -> Array:
     memory = np.zeros((lines + 1) * STRIP_BYTES, np.uint8)
     start = -memory.ctypes.data % STRIP_BYTES
     strips: Array = memory[start : start + lines * STRIP_BYTES].reshape(lines, STRIP_BYTES)
-    return strips.view(dtype)
+    return np.asarray(strips.view(dtype))
 
 
 @compiled(fastmath={"reassoc"})

@@ -15,7 +15,7 @@ _ROWS_AT_ONCE = 256
 def _scales(K: Array) -> Array:
     """Return the size of each row's rounding: √Kᵢᵢ, or the typical one where Kᵢᵢ has cancelled."""
     diagonal = np.abs(K.diagonal())
-    floor = max(np.median(diagonal), _SINGLE * diagonal.max(), np.finfo(np.float64).tiny)
+    floor = max(np.median(diagonal), _SINGLE * max(K.max(), -K.min()), np.finfo(np.float64).tiny)
     scales: Array = np.sqrt(np.maximum(diagonal, floor))
     return scales
 

@@ -19,6 +19,7 @@ _ROUTES = {
     "scip": "search:solve",
     "newton": "newton:solve",
     "blocks": "blocks:solve",
+    "newton-cg": "kernel_newton:solve",
     "interior": "linear.interior:solve",
     "inexact": "linear.inexact:solve",
 }

@@ -10,7 +10,7 @@ Conditioning does not slow this down, as it does SMO. A dependent row joins with
 level, so its step runs along the null direction until a bound restores the rank.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -187,7 +187,8 @@ def _pivot(
     """Pivot for a while. Return the new rank, the pivots made and whether to stop."""
     beta, size = block.beta, basis.size
     sides, seen = np.empty((3, size)), beta.copy()  # `seen` is the β that g belongs to
-    pivots, work, joining = 0, 0, -1
+    pivots, work = 0, 0
+    joining: Any = np.intp(-1)  # for a bare −1, Numba would compile `_join` twice
     while True:
         _join(block, R, basis[:rank], joining, sides)
         if joining >= 0:
