@@ -21,8 +21,8 @@ _COLUMNS_AT_ONCE = 1024  # bounds the copy of X, and the length of each rounded 
 
 # A product is compiled from this many entries on. A model with few support vectors may be a
 # classroom one, which has not loaded Numba, so it waits until NumPy would take about 50 ms.
-_COMPILED_ENTRIES = 2**15
-_FEW_COLUMNS = 128
+_COMPILED_ENTRIES = 2**18
+_FEW_COLUMNS = 200
 _COMPILED_ALWAYS = 2**22
 
 
@@ -105,6 +105,10 @@ class Gram:
                 f"This needs the whole Gram matrix, which is formed only up to {MAX_STORED_ROWS:,} "
                 f'rows; X has {self.size:,}. An SVM fitted with solver="auto" never forms it.'
             )
+
+    @property
+    def is_stored(self) -> bool:
+        return self._matrix is not None
 
     def block(self, rows: Array) -> Array:
         """Return the square part of K on these rows and columns."""

@@ -22,7 +22,7 @@ _KINDS = {
     Gaussian: (sweep.GAUSSIAN, np.sqrt(1 / np.log(2))),
     Laplacian: (sweep.LAPLACIAN, np.sqrt(2) / np.log(2)),
 }
-_MAP_COST = 16  # mapping a product to a kernel value costs about as much as this many features
+MAP_COST = 16  # mapping a product to a kernel value costs about as much as this many features
 _NO_INDICES = np.empty(0, np.int32)
 
 
@@ -88,7 +88,7 @@ class _Tiled(Kernel):
             space = sweep.Workspace.of(left, len(out) if len(B) else 0, self.dtype)
             sweep.sweep(left, panels, start, stop, right, u, halves, profile, weights, out, space)
 
-        in_parallel(part, Z.shape[0], cost=right.values.size + _MAP_COST * X.shape[0] + row.size)
+        in_parallel(part, Z.shape[0], cost=right.values.size + MAP_COST * X.shape[0] + row.size)
         return out
 
 

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable
 
+from convexml.kernels.gram import MAX_STORED_ROWS
 from convexml.risk import HARD, SQUARED, ZERO_ONE, Risk, Solution
 from convexml.solvers.options import Options
 
@@ -31,6 +32,9 @@ _JOINT_ROUTES = {"blocks": "blocks:solve_all"}
 
 CLASSROOM = 200
 """Up to this many rows and columns, "auto" solves the declared program itself."""
+
+_KERNEL_CLASSROOM = 100  # past this, OSQP on a dense K is slower than the routes below
+_FACTORED_KERNEL = 300  # rows from which products with K beat an eigendecomposition of it
 
 
 def route(name: str) -> Route:
@@ -61,14 +65,23 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return [options.solver]
     if risk.loss is ZERO_ONE:
         return ["scip"]
+    if risk.has_kernel and risk.y.size > _KERNEL_CLASSROOM:
+        return _with_kernel(risk)
     if risk.sides is not None or max(risk.y.size, risk.design.width) <= CLASSROOM:
         return ["osqp", "clarabel"]
-    if risk.is_smooth and risk.loss is not SQUARED and not risk.has_kernel:
+    if risk.is_smooth and risk.loss is not SQUARED:
         return ["newton"] if risk.features.X.size <= 30000 else ["inexact", "newton"]
     if risk.is_smooth:
         return ["normal" if risk.loss is SQUARED else "newton"]
-    if risk.loss.curvature is None and not risk.has_kernel:
-        return ["interior"]
     if risk.loss.curvature is None:
-        return ["blocks"]
+        return ["interior"]
     return ["osqp", "clarabel"]
+
+
+def _with_kernel(risk: Risk) -> list[str]:
+    m = risk.y.size
+    if risk.loss.curvature is None:  # "blocks" is the faster at any size, but it is compiled
+        return ["interior", "blocks"] if m <= CLASSROOM else ["blocks"]
+    if m <= _FACTORED_KERNEL:
+        return ["newton", "newton-cg"]
+    return ["newton-cg", "newton"] if m <= MAX_STORED_ROWS else ["newton-cg"]

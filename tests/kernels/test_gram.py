@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import convexml as cm
-from convexml.kernels import Gram, expand, gram
+from convexml.kernels import Function, Gram, expand, gram
 from tests.support.kernels import KERNELS
 
 rng = np.random.default_rng(0)
@@ -10,7 +10,7 @@ X = rng.normal(size=(30, 3))
 K = cm.Gaussian(1.0)(X)
 
 
-@pytest.mark.parametrize("rows", [30, 300])
+@pytest.mark.parametrize("rows", [30, 520])
 @pytest.mark.parametrize("name", KERNELS)
 def test_the_constant_left_out_changes_no_balanced_product(name, rows):
     kernel, formula = KERNELS[name]
@@ -71,3 +71,10 @@ def test_past_the_checked_size_semidefiniteness_is_a_stated_assumption():
     assert "assumed to be positive semidefinite" in operator.assumptions[0]
     with pytest.raises(ValueError, match="whole Gram matrix"):
         operator.matrix()
+
+
+def test_rounding_is_not_taken_for_asymmetry_once_the_constant_is_left_out():
+    X = np.random.default_rng(0).normal(size=(200, 6))
+    for kernel in cm.Gaussian(2.5), cm.Gaussian(2.5) + Function(lambda X, Z: 0 * X @ Z.T):
+        K = Gram(kernel, X, intercept=True).matrix()
+        assert np.array_equal(K, K.T)

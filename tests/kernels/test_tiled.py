@@ -70,9 +70,9 @@ def test_unsorted_and_repeated_sparse_entries_are_summed_and_left_alone():
 
 
 def test_an_overflow_in_a_large_product_is_refused():
-    X = np.full((300, 2), 1e100)
+    X = np.full((600, 2), 1e100)
     with pytest.raises(ValueError, match=r"Polynomial.* is NaN or infinite"):
-        expand(cm.Polynomial(3), X, X, np.ones(300), intercept=True)
+        expand(cm.Polynomial(3), X, X, np.ones(600), intercept=True)
 
 
 def test_threads_change_no_bit(monkeypatch):

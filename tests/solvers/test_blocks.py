@@ -54,6 +54,7 @@ def test_the_route_finds_the_optimum_that_osqp_does(name, m, C, intercept, least
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(driver, "choose", lambda *_: ["blocks"])
         patch.setattr(ascent, "_LEAST_BLOCK", least_block)
+        patch.setattr(columns, "_STORED_ROWS", 500 * (seed % 2))
         ours = model.fit(X, y, s).certificate_, model.decision_function(X)
     assert model.solver_ == "blocks"
     model.set_params(solver="osqp").fit(X, y, s)
@@ -80,7 +81,9 @@ def test_the_judge_of_these_tests_rejects_a_wrong_answer():
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_awkward_data_is_certified_and_right(family):
+def test_awkward_data_is_certified_and_right(family, monkeypatch):
+    monkeypatch.setattr(driver, "choose", lambda *_: ["blocks"])
+    monkeypatch.setattr(columns, "_STORED_ROWS", 0)
     data = case(family, 5, m=320)
     kernel, K = cm.Gaussian(data.sigma), gaussian(data.sigma)(data.X, data.X)
     svm = cm.SVM(data.C, kernel).fit(data.X, data.labels, data.weights)
@@ -101,6 +104,7 @@ def test_the_size_of_the_kernel_does_not_matter(factor):
 @pytest.mark.parametrize("cached_columns", [0, 100, 700])
 def test_every_form_of_the_data_gives_one_answer_whatever_the_cache(cached_columns, monkeypatch):
     monkeypatch.setattr(columns, "CACHE_BYTES", 4 * 700 * cached_columns)
+    monkeypatch.setattr("convexml.kernels.gram.MAX_CHECKED_ROWS", 0)  # a function is then cached
     X, y = rings(700, n=120)
     kernel = cm.Gaussian(8.0)
     forms = [(kernel, X), (kernel, sp.csr_array(X)), (kernel.__call__, X)]
@@ -168,6 +172,9 @@ def test_a_classroom_fit_and_its_picture_do_not_load_numba():
         X = np.random.default_rng(0).normal(size=(100, 2))
         svm = cm.SVM(kernel=cm.Gaussian(1.0)).fit(X, X[:, 0] * X[:, 1] > 0)
         svm.predict(np.zeros((40_000, 2)))
-        assert svm.solver_ == "osqp" and "numba" not in sys.modules
+        assert svm.solver_ == "osqp"
+        X = np.vstack([X, X + 0.3])
+        svm.fit(X, X[:, 0] * X[:, 1] > 0).predict(np.zeros((10_000, 2)))
+        assert "numba" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -11,12 +11,14 @@ from convexml.arrays import Array, Matrix
 from convexml.compiled import compiled
 from convexml.kernels import Gram, Kernel
 from convexml.kernels.gram import product
-from convexml.kernels.tiled import compile_kernel
+from convexml.kernels.tiled import MAP_COST, compile_kernel
 
 CACHE_BYTES = 2**28
 """The most that is spent on remembering float32 columns: 256 MB."""
 
-_CACHED_FROM = 100  # features; with fewer, computing an entry again is as fast as storing it
+_CACHED_FROM = 100  # multiply-adds; below this, computing an entry again beats storing it
+_CACHED_AT_ONCE = 256  # columns
+_STORED_ROWS = 500  # up to here NumPy forms K in a few milliseconds, and less is compiled
 
 Product = Callable[[Array, Array], Array]
 
@@ -25,23 +27,21 @@ class Columns:
     """Blocks of K and products with its columns, in float32 or float64.
 
     One instance serves all the classes of a one-vs-all fit, which so share the cache.
+    `cost` is that of computing one entry, in multiply-adds.
     """
 
     def __init__(self, gram: Gram) -> None:
-        self.gram = gram
-        self._slots = np.full(gram.size, -1)
-        self._filled = 0
-        X, kernel = gram.X, gram.kernel
-        self.cost: float = (
-            1.0 if kernel is None else 16 + X.size / gram.size * (1 + sparse.issparse(X))
-        )
-        """Multiply-adds for one entry."""
-        capacity = 0
-        if kernel is not None:
+        if gram.size <= _STORED_ROWS:
+            gram.matrix()
+        self.gram, self.cost, capacity = gram, 1.0, 0
+        if gram.kernel is not None and not gram.is_stored:
+            X, kernel = gram.X, gram.kernel
             self._kernels = {t: compile_kernel(kernel, X, t) for t in (np.float32, np.float64)}
-            if self.cost >= _CACHED_FROM or not kernel._is_semidefinite():
+            self.cost = MAP_COST + X.size / gram.size * (2 if sparse.issparse(X) else 1)
+            if self.cost >= _CACHED_FROM or not kernel._is_semidefinite():  # a function is slow
                 capacity = min(gram.size, CACHE_BYTES // (4 * gram.size))
         self._cache = np.empty((capacity, gram.size), np.float32)
+        self._slots, self._filled = np.full(gram.size, -1), 0
 
     @cached_property
     def scale(self) -> float:
@@ -51,7 +51,7 @@ class Columns:
 
     def block(self, rows: Array, dtype: Any) -> Array:
         """Return a new array: the square part of K on these rows."""
-        if self.gram.kernel is None:
+        if self.gram.is_stored:
             return self.gram.block(rows).astype(dtype, copy=False)
         X, kernel, slots = self.gram.X[rows], self._kernels[dtype], self._slots[rows]
         missing = np.flatnonzero(slots < 0)
@@ -65,11 +65,10 @@ class Columns:
 
     def on(self, rows: Array, dtype: Any) -> Product:
         """Return the function (columns, weights) → K[rows, columns] @ weights."""
-        if self.gram.kernel is None:
+        if self.gram.is_stored:
             K = self.gram.matrix()
-            return lambda columns, weights: _combine(
-                K.T if K.flags.f_contiguous else K, columns, weights
-            )[rows]
+            K = K.T if K.flags.f_contiguous else K
+            return lambda columns, weights: _combine(K, columns, weights)[rows]
         X, shifted = self.gram.X, self.gram.intercept
 
         @cache
@@ -98,11 +97,12 @@ class Columns:
 
     def _remember(self, columns: Array) -> None:
         """Cache these columns while there is room. The first ones in are the likeliest to recur."""
-        X, start = self.gram.X, self._filled
-        new = columns[self._slots[columns] < 0][: len(self._cache) - start]
-        if new.size:
-            kernel, self._filled = self._everything, start + new.size
-            self._cache[start : self._filled] = kernel._block(X[new], X, self.gram.intercept)
+        X, shifted = self.gram.X, self.gram.intercept
+        wanted = columns[self._slots[columns] < 0][: len(self._cache) - self._filled]
+        for first in range(0, wanted.size, _CACHED_AT_ONCE):
+            new = wanted[first : first + _CACHED_AT_ONCE]
+            start, self._filled = self._filled, self._filled + new.size
+            self._cache[start : self._filled] = self._everything._block(X[new], X, shifted)
             self._slots[new] = np.arange(start, self._filled)
 
 
