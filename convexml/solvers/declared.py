@@ -69,6 +69,8 @@ def _solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
 
 def _sequence(risk: Risk, options: Options, start: Solution | None) -> Solution:
     """Newton's method by QPs, refined where nothing but a linear system is left to solve."""
+    if risk.sides is None and not risk.y.any():  # only exactly 0 is within a share of this optimum
+        return risk.origin()
     has_cones = options.solver == "clarabel" and risk.loss is not SQUARED
     if has_cones and risk.penalty.lam > 0 and risk.features.X.size <= MAX_ENTRIES:
         start = _primal(risk, options)
