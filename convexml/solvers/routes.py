@@ -33,7 +33,9 @@ _JOINT_ROUTES = {"blocks": "blocks:solve_all"}
 CLASSROOM = 200
 """Up to this many rows and columns, "auto" solves the declared program itself."""
 
-_KERNEL_CLASSROOM = 100  # past this, OSQP on a dense K is slower than the routes below
+# With a kernel, "blocks" is the faster at any size, but it is compiled. OSQP keeps the sizes where
+# it takes some 50 ms.
+_KERNEL_CLASSROOM = 150
 _FACTORED_KERNEL = 300  # rows from which products with K beat an eigendecomposition of it
 
 
@@ -80,8 +82,8 @@ def choose(risk: Risk, options: Options) -> list[str]:
 
 def _with_kernel(risk: Risk) -> list[str]:
     m = risk.y.size
-    if risk.loss.curvature is None:  # "blocks" is the faster at any size, but it is compiled
-        return ["interior", "blocks"] if m <= CLASSROOM else ["blocks"]
+    if risk.loss.curvature is None:
+        return ["blocks"]
     if m <= _FACTORED_KERNEL:
         return ["newton", "newton-cg"]
     return ["newton-cg", "newton"] if m <= MAX_STORED_ROWS else ["newton-cg"]

@@ -169,12 +169,9 @@ def test_max_iter_ends_the_fit_uncertified():
 def test_a_classroom_fit_and_its_picture_do_not_load_numba():
     script = """if True:
         import sys, numpy as np, convexml as cm
-        X = np.random.default_rng(0).normal(size=(100, 2))
+        X = np.random.default_rng(0).normal(size=(150, 2))
         svm = cm.SVM(kernel=cm.Gaussian(1.0)).fit(X, X[:, 0] * X[:, 1] > 0)
         svm.predict(np.zeros((40_000, 2)))
-        assert svm.solver_ == "osqp"
-        X = np.vstack([X, X + 0.3])
-        svm.fit(X, X[:, 0] * X[:, 1] > 0).predict(np.zeros((10_000, 2)))
-        assert "numba" not in sys.modules
+        assert svm.solver_ == "osqp" and "numba" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True)
