@@ -15,6 +15,7 @@ _ROUTES = {
     "osqp": "declared:by_osqp",
     "clarabel": "declared:by_clarabel",
     "normal": "normal:solve",
+    "lasso": "lasso:solve",
     "gd": "descent:solve",
     "sgd": "descent:solve",
     "scip": "search:solve",
@@ -75,6 +76,8 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return ["newton"] if risk.features.X.size <= 30000 else ["inexact", "newton"]
     if risk.is_smooth:
         return ["normal" if risk.loss is SQUARED else "newton"]
+    if risk.loss is SQUARED:
+        return ["lasso", "osqp"] if risk.design.width <= CLASSROOM else ["lasso"]
     if risk.loss.curvature is None:
         return ["interior"]
     return ["osqp", "clarabel"]
