@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf, isnan, nan
 
-from benchmarks.entrants import Case, Entrant, Score
+from benchmarks.entrants import OURS, Case, Entrant, Score
+from benchmarks.features import OUR_SGD
 from benchmarks.workers import Request, Workers
 
 _SHARP = 1e-9  # the tolerance of the fit that pins the optimum
@@ -126,13 +127,13 @@ class _Referee:
         if index > 0:
             return Run(name, setting, seconds, self._peers_gap(score.value))
         self.optimum = score
-        if score.bound and gap(*score) > 10 * _SHARP and entrant.name in ("fit", "sgd"):
-            self._sharpen(seconds < _SHARPEN_BELOW or entrant.name == "sgd")
+        is_cheap = entrant is OUR_SGD or (entrant is OURS and seconds < _SHARPEN_BELOW)
+        if is_cheap and gap(*score) > 10 * _SHARP:
+            self._sharpen()
         return Run(name, setting, seconds, gap(score.value, self.optimum.bound), memory)
 
-    def _sharpen(self, is_worth_it: bool) -> None:
-        if not is_worth_it:
-            return
+    def _sharpen(self) -> None:
+        """Pin the optimum by an untimed default fit at a tighter tolerance."""
         try:
             request = Request(self.case.name, self.rows, None, _SHARP)
             value, bound = self.workers.time("convexml", request, _OUR_LIMIT).score

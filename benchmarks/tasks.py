@@ -137,4 +137,5 @@ def coefficients(p: Problem, fitted: Any) -> tuple[Array, float]:
     b = float(np.ravel(fitted.intercept_)[0])
     if p.task.model == "gaussian":
         return np.bincount(fitted.support_, np.ravel(dense(fitted.dual_coef_)), p.y.size), b
-    return np.ravel(dense(fitted.coef_)), b
+    w = np.ravel(dense(fitted.coef_))
+    return np.pad(w, (0, p.X.shape[1] - w.size)), b  # sklearnex drops the last columns if empty

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from numba.core import event
+
 from benchmarks.entrants import OURS, Job, Score
 from benchmarks.suites import cases
 from benchmarks.tasks import problem
@@ -99,12 +101,11 @@ def _stages(request: Request, is_warm: bool) -> Iterator[Timing | None]:
         entrant.prepare(problem(task.at_most(_WARM_ROWS[is_ours])), request.setting).run()
     job = entrant.prepare(problem(task), request.setting)
     yield None
-    if is_ours:
-        tracemalloc.start()
-    seconds, result = _once(job)
-    memory = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with event.install_recorder("numba:compiler_lock") as compiling:
+        seconds, result, memory = _once(job, traced=is_ours)
     yield None
+    if compiling.buffer:  # the warm-up took another route, so this run compiled or loaded code
+        seconds, result, memory = _once(job, traced=is_ours)
     score = job.judge(result)
     if is_ours and seconds < _TRACING_SLOWS:
         seconds = _once(job)[0]
@@ -114,7 +115,12 @@ def _stages(request: Request, is_warm: bool) -> Iterator[Timing | None]:
     yield Timing(seconds, score, memory)
 
 
-def _once(job: Job) -> tuple[float, Any]:
+def _once(job: Job, traced: bool = False) -> tuple[float, Any, int]:
+    """Return the seconds that a run takes, its result and, if traced, its peak of bytes."""
+    if traced:
+        tracemalloc.start()
     start = time.perf_counter()
     result = job.run()
-    return time.perf_counter() - start, result
+    seconds, memory = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, result, memory

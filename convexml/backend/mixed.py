@@ -1,6 +1,7 @@
 """Quadratic programs with some 0/1 variables, by SCIP's branch and bound."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from convexml.arrays import Array
 
 # Beside a larger coefficient, a 0/1 variable is 0 within tolerance and still frees its row.
 _LARGEST_M = 1e4
-_NODES_AT_A_TIME = 10  # Python sees Ctrl-C between these runs of the search
+_NODES_AT_A_TIME = 10  # progress is reported between these runs of the search
 _SETTINGS = {
     "misc/catchctrlc": False,  # SCIP's own handler prints
     # SCIP retries a hard LP at a thousandth of this, and its LP solver prints if asked for less.
@@ -80,7 +81,7 @@ def branch_and_bound(
     done = 0
     while True:
         model.setParam("limits/totalnodes", int(min(done + _NODES_AT_A_TIME, nodes)))
-        model.optimizeNogil()
+        _interruptibly(model)
         done, bound = model.getNTotalNodes(), min(model.getDualbound(), cutoff)
         report(done, 1 - max(bound, 0) / min(model.getPrimalbound(), cutoff))
         if model.getStatus() != "totalnodelimit" or done >= nodes:
@@ -94,6 +95,16 @@ def branch_and_bound(
                 values[columns[variable.id] :][: variable.size].reshape(variable.shape)
             )
     return Search(bound, done, found)
+
+
+def _interruptibly(model: Any) -> None:
+    """Run SCIP in a thread, so that this one is free to take Ctrl-C and tell it to stop."""
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            worker.submit(model.optimizeNogil).result()
+        except KeyboardInterrupt:
+            model.interruptSolve()
+            raise
 
 
 def _written(scip: Any, data: dict[str, Any]) -> tuple[Any, list[Any]]:

@@ -126,6 +126,8 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         self._keep(sample, fits)
         if not self.certificate_.optimal:
             advice = "Raise max_iter." if self.max_iter else "Scaling the features may help."
+            if self.certificate_.method == "search" and not self.max_iter:
+                advice = "Set max_iter, a limit on nodes that replaces the one on time."
             if self.history_:
                 advice = 'Raise max_iter, or use solver="auto".'
             warnings.warn(

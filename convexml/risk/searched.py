@@ -7,7 +7,6 @@ from convexml.risk.model import Risk, Solution
 from convexml.risk.residuals import ratio
 
 _NO_KKT = "The 0/1 loss is not convex, so the KKT conditions do not apply."
-_LONGER = "A longer search may close it: max_iter sets a limit on nodes in place of that on time."
 
 
 def grade_search(risk: Risk, solution: Solution, tol: float) -> Certificate:
@@ -15,7 +14,7 @@ def grade_search(risk: Risk, solution: Solution, tol: float) -> Certificate:
     primal = risk.objective(solution.w, risk.scores(solution.w, solution.b))
     bound = max(solution.bound, 0.0)
     gap = ratio(abs(primal - bound), primal)
-    reasons = () if gap <= tol else (f"The gap, {gap:.1e}, is above the tolerance.", _LONGER)
+    reasons = () if gap <= tol else (f"The gap, {gap:.1e}, is above the tolerance.",)
     return Certificate(
         primal=primal,
         dual=bound,
