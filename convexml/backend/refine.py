@@ -19,6 +19,7 @@ _WEIGHTS = (*np.logspace(-2, -14, 13), 1e-14)  # of the proximal terms, one for 
 _POLISH_WEIGHT = 1e-11  # small enough that each correction gains several digits
 _CORRECTIONS = 8
 _NEWTON_STEPS = 200  # of one proximal step; the next one goes on from where it stopped
+_PATIENCE = 3  # unfinished proximal steps; more are seen only where rounding decides the active set
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ def refine(qp: QP, x: Array, y: Array, max_steps: int | None = None) -> tuple[Po
     """
     y = np.where(qp.is_equality | (y > np.maximum(-qp.excess(x), 0)), y, 0)
     best, steps = Point(x, y, qp.error(x, y)), 0
+    unfinished = 0
     for weight in _WEIGHTS:
         # ε multiplies x where multipliers are summed, and δ multiplies y where x is summed.
         least_x, least_y = qp.least_sizes(x)
@@ -46,7 +48,7 @@ def refine(qp: QP, x: Array, y: Array, max_steps: int | None = None) -> tuple[Po
         try:
             polished = _polish(qp, x, y, epsilon=small * units, delta=small / units)
             best = min(polished, best, key=lambda point: point.error)
-            if best.error <= ROUNDING or budget <= 0:
+            if best.error <= ROUNDING or budget <= 0 or unfinished == _PATIENCE:
                 break
             x, y, taken = _proximal_step(
                 qp,
@@ -59,6 +61,7 @@ def refine(qp: QP, x: Array, y: Array, max_steps: int | None = None) -> tuple[Po
         except np.linalg.LinAlgError:
             break
         steps += taken
+        unfinished += taken == _NEWTON_STEPS
         best = min(best, Point(x, y, qp.error(x, y)), key=lambda point: point.error)
     return _without_ties(qp, best), steps
 
