@@ -20,6 +20,7 @@ from convexml.solvers.descent import batch
 from convexml.solvers.descent.coordinates import Coordinates
 from convexml.solvers.descent.kernelized import as_expansion, in_features
 from convexml.solvers.descent.run import Iterates, checks, run
+from convexml.solvers.existence import require_overlap
 from convexml.solvers.margins import settled
 from convexml.solvers.options import Options
 
@@ -62,7 +63,9 @@ def _iterates(risk: Risk, explicit: Risk, method: Method, start: Solution) -> It
     patience = _PATIENCE + min(m, n) if can_whiten and risk.is_rotation_invariant else None
     for v, a in islice(method(space, v, a), patience):  # noqa: B020
         yield partial(_solution, risk, space, v, a)
-    point, space = space.leave(v), Coordinates.whitened(explicit)
+    point = space.leave(v)
+    require_overlap(explicit, point)  # descent is slow, too, where there is no optimum to reach
+    space = Coordinates.whitened(explicit)
     for each in method(space, space.enter(point), a):
         yield partial(_solution, risk, space, *each)
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from convexml.arrays import Array
+from convexml.arrays import EPS, Array
+
+_MAX_CHANGE = 30  # of the balance at one time: one side may not have moved at all
 
 
 class Momentum:
@@ -20,4 +22,5 @@ class Momentum:
 def rebalanced(balance: float, primal_move: Array, dual_move: Array) -> float:
     """Return a ratio of dual to primal step, moved halfway to that of the distances they cover."""
     primal, dual = np.linalg.norm(primal_move), np.linalg.norm(dual_move)
-    return float(np.sqrt(balance * dual / primal)) if primal and dual else balance
+    change = np.sqrt(dual / (primal * balance)) if primal or dual else 1.0
+    return float(np.clip(balance * np.clip(change, 1 / _MAX_CHANGE, _MAX_CHANGE), EPS, 1 / EPS))
