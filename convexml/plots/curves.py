@@ -144,10 +144,10 @@ def _costs(ax: Axes, x: Any, train: Any, validation: Any) -> dict[Any, str]:
         ax.plot(x, validation, marker="s", markersize=4, **line_style(1))[0]: "validation",
     }
     # A model that interpolates has a training cost of rounding size, which must not set the scale.
-    if scale_of(validation)["value"] == "log":
-        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(np.nanmin(validation))))
-        ax.set_ylim(top=2 * np.nanmax([train, validation]))
-    if np.nanmin([train, validation], initial=0) >= 0:
+    ax.set_yscale(**scale_of([0, *validation]))
+    if np.nanmin([*train, *validation], initial=0) == 0:
+        ax.update_datalim([(x[0], 0)], updatex=False)
+        ax.autoscale_view()
         ax.set_ylim(bottom=0)
     return legend
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from convexml.arrays import EPS, Array
 from convexml.diagnostics.pipelines import last_step, through
-from convexml.estimators.base import Model
+from convexml.estimators.builtin import Descends
 from convexml.estimators.fits import point_on
 from convexml.plots.canvas import GREY, axes, labelled, line_style
 
@@ -134,9 +134,9 @@ def descent_path(
 
 def _history(model: Any) -> dict[str, Array]:
     last = last_step(model)[1]
-    if not isinstance(last, Model):
+    if not isinstance(last, Descends):
         raise ValueError(
-            "This picture needs one of convexml's convex models, whose descent has a dual value; "
+            "This picture needs a convex model that descent can fit, such as Ridge or SVM; "
             f"got {type(last).__name__}."
         )
     check_is_fitted(last)
