@@ -72,12 +72,11 @@ class BuiltIn(Model):
     def _risks(self, sample: Sample, constraints: list[Constraints]) -> list[Risk]:
         """Return each of the sample's problems, with its constraints if they are linear."""
         risks = []
-        for problem, positive in enumerate(sample.positives):
-            y = sample.take(sample.target(problem))
+        for problem, (positive, y) in enumerate(zip(sample.positives, sample.targets, strict=True)):
             is_linear = constraints and constraints[problem].are_linear
             risk = Risk(
                 sample.design,
-                y - sample.level if sample.level else y,
+                y,
                 self._loss(),
                 self._penalty(sample.design),
                 C=float(getattr(self, "C", 1)),
@@ -91,7 +90,7 @@ class BuiltIn(Model):
         dual = self._dual_program()
         shared = {f.name: getattr(self, f.name) for f in fields(Options) if f.name in vars(self)}
         return Options(
-            partial(call, self._program()),
+            lambda **given: call(self._program(), **given),  # most routes never ask for it
             dual and partial(call, dual),
             shift=sample.shift,
             level=sample.level,

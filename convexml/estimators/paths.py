@@ -1,8 +1,9 @@
 """A model fitted at many values of one parameter."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from sklearn.base import clone
 from tqdm import tqdm
 
@@ -34,9 +35,11 @@ def path(
             f"path takes one of convexml's convex models; got {type(model).__name__}. Transform X "
             "first, or use diagnostics.select, which takes pipelines."
         )
-    models = [clone(model).set_params(**{param: value}) for value in values]
-    if param.startswith(_OF_THE_DESIGN) or not models:
-        return [each.fit(X, y, sample_weight) for each in models]
+    values = list(values)
+    if param.startswith(_OF_THE_DESIGN) or "__" in param or not values:
+        return [clone(model).set_params(**{param: v}).fit(X, y, sample_weight) for v in values]
+    blank = clone(model).set_params(**{param: values[0]})
+    models = [_with(blank, param, value) for value in values]
     for each in models:
         each._check_parameters()
     sample = models[0]._sample(X, y, sample_weight)
@@ -44,3 +47,11 @@ def path(
     for each in tqdm(models, desc=param, delay=2, leave=False):
         starts = [fit.solution for fit in each._fit(sample, starts)]
     return models
+
+
+def _with(blank: AnyModel, param: str, value: Any) -> AnyModel:
+    """Copy an unfitted model. `clone` and `set_params` cost more than a ridge on a path does."""
+    model: Any = object.__new__(type(blank))
+    for name, own in (vars(blank) | {param: value}).items():
+        setattr(model, name, own if own is None or np.isscalar(own) else clone(own, safe=False))
+    return cast(AnyModel, model)

@@ -114,10 +114,17 @@ class Sample:
             return [None]
         return list(self.classes.tolist()[1 if self.classes.size == 2 else 0 :])
 
+    @cached_property
+    def targets(self) -> list[Array]:
+        """Each problem's y as the solvers see it. A path's moments are known by this identity."""
+        kept = (self.take(self.target(problem)) for problem in range(len(self.positives)))
+        return [y - self.level if self.level else y for y in kept]
+
     def one_against_rest(self, problem: int) -> "Sample":
         """Return one problem of several as a sample of two classes, 0 and 1."""
         binary = copy(self)  # with all that is cached
         vars(binary).update(y=(self.y == problem) * 1, classes=np.arange(2), positives=[1])
+        vars(binary).pop("targets", None)
         return binary
 
     def target(self, problem: int) -> Array:

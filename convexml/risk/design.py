@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from convexml.arrays import Array, Matrix, dense
+from convexml.arrays import Array, Matrix, dense, tiles
 from convexml.kernels import Gram, Kernel
 from convexml.risk.curvature import Curvature
+from convexml.risk.moments import summed
 
 _CANCELLED = 0.01  # a length below this share of that about the centre has lost its digits
 
@@ -86,6 +87,14 @@ class Features(Design):
     def curvature(self) -> Curvature:
         """The Hessian of the squared loss."""
         return Curvature(self.X, self.s, self.intercept)
+
+    @cached_property
+    def row_products(self) -> Array:
+        """XXᵀ, summed over one run of columns at a time so that Ctrl-C is seen."""
+        X = self.X
+        if sp.issparse(X):
+            return dense(X @ X.T)
+        return summed(X[:, k] @ X[:, k].T for k in tiles(X.T, at_least=2048))
 
     @cached_property
     def lengths(self) -> Array:

@@ -82,7 +82,7 @@ def moments(X: Matrix, y: Array, h: Array, intercept: bool) -> Moments:
     if m * n >= COMPILED_ENTRIES and (is_sparse or is_narrow):
         gram, depth = _compiled(X, y, h, centre)
     else:
-        gram, depth = _summed(_by_blas(X, y, h, centre, k) for k in tiles(X, at_least=2048)), m
+        gram, depth = summed(_by_blas(X, y, h, centre, k) for k in tiles(X, at_least=2048)), m
     # A sum in which no term meets more than d additions errs by d·ε/2 of its terms' sizes. The
     # 16 covers the roundings in a term itself, and the second order.
     return Moments(gram, centre, intercept, m, (depth + 16) * EPS / 2 * (1 + 4 * depth * EPS))
@@ -108,11 +108,12 @@ def _compiled(X: Matrix, y: Array, h: Array, centre: Array) -> tuple[Array, int]
     else:
         pieces = parts(m, cost=(n + 2) * (n / 2 + _READING), at_least=_FEW_ROWS * n)
         depth = passes.TILE + pieces[0].stop // passes.TILE + 1
-    gram = _summed(in_order(lambda rows: passes.products(X, y, h, centre, rows), pieces))
+    gram = summed(in_order(lambda rows: passes.products(X, y, h, centre, rows), pieces))
     return np.where(np.tri(n + 2, dtype=bool), gram, gram.T), depth + len(pieces)
 
 
-def _summed(grams: Iterable[Array]) -> Array:
+def summed(grams: Iterable[Array]) -> Array:
+    """Return the sum of large matrices, which is gathered in the first."""
     rest = iter(grams)
     total = next(rest)
     for gram in rest:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from convexml.kernels.gram import MAX_STORED_ROWS
 from convexml.risk import HARD, SQUARED, ZERO_ONE, Risk, Solution
+from convexml.risk.curvature import MAX_FACTORED, is_factorable
 from convexml.solvers.options import Options
 
 Route = Callable[[Risk, Options, Solution | None], Solution]
@@ -15,6 +16,8 @@ _ROUTES = {
     "osqp": "declared:by_osqp",
     "clarabel": "declared:by_clarabel",
     "normal": "normal:solve",
+    "wide": "wide:solve",
+    "krylov": "krylov:solve",
     "lasso": "lasso:solve",
     "gd": "descent:solve",
     "sgd": "descent:solve",
@@ -37,6 +40,8 @@ CLASSROOM = 200
 # With a kernel, "blocks" is the faster at any size, but it is compiled. OSQP keeps the sizes where
 # it takes some 50 ms.
 _KERNEL_CLASSROOM = 150
+_FACTORING = 5000  # side³ for each entry of X, at which a factor costs 100 products with X
+_QUICK_SIDE = 500  # of a matrix that is factored in a few milliseconds
 _FACTORED_KERNEL = 300  # rows from which products with K beat an eigendecomposition of it
 
 
@@ -74,13 +79,22 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return ["osqp", "clarabel"]
     if risk.is_smooth and risk.loss is not SQUARED:
         return ["newton"] if risk.features.X.size <= 30000 else ["inexact", "newton"]
-    if risk.is_smooth:
-        return ["normal" if risk.loss is SQUARED else "newton"]
     if risk.loss is SQUARED:
-        return ["lasso", "osqp"] if risk.design.width <= CLASSROOM else ["lasso"]
+        return _regression(risk)
     if risk.loss.curvature is None:
         return ["interior"]
     return ["osqp", "clarabel"]
+
+
+def _regression(risk: Risk) -> list[str]:
+    X = risk.features.X
+    (m, n), side = X.shape, min(X.shape)
+    if not risk.is_smooth:
+        return ["lasso", "osqp"] if n <= CLASSROOM else ["lasso"]
+    direct = ["wide"] * (m < n and m <= MAX_FACTORED) + ["normal"] * is_factorable((m, n))
+    # Without a penalty, iterations are slow to reach the exactness that the bound asks for.
+    is_dear = risk.penalty.lam > 0 and side**3 > max(_FACTORING * X.size, _QUICK_SIDE**3)
+    return ["krylov", *direct] if is_dear else [*direct, "krylov"]
 
 
 def _with_kernel(risk: Risk) -> list[str]:
