@@ -1,6 +1,7 @@
 """The one door to cvxpy's solvers. What comes back is a claim, for a certificate to judge."""
 
 from convexml.backend.door import Form, Outcome, is_qp, run
+from convexml.backend.finishing import finish
 from convexml.backend.recession import descent_rays
 
-__all__ = ["Form", "Outcome", "descent_rays", "is_qp", "run"]
+__all__ = ["Form", "Outcome", "descent_rays", "finish", "is_qp", "run"]

@@ -36,7 +36,7 @@ class Answer:
     iterations: int
 
 
-def run_osqp(qp: QP, max_iter: int | None) -> Answer:
+def run_osqp(qp: QP, max_iter: int | None, start: tuple[Array, Array] | None = None) -> Answer:
     """Run OSQP without its polishing, which prints, and which refinement replaces."""
     P, upper = qp.P, qp.P.row <= qp.P.col
     solver = osqp.OSQP(algebra="builtin")
@@ -55,6 +55,8 @@ def run_osqp(qp: QP, max_iter: int | None) -> Answer:
         )
     except osqp.OSQPException:
         return Answer("failed", np.zeros_like(qp.q), np.zeros_like(qp.b), 0)
+    if start is not None:
+        solver.warm_start(*start)
     with _OSQP_LOCK:
         result = solver.solve(raise_error=False)
     status, iterations = result.info.status, result.info.iter

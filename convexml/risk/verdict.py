@@ -14,7 +14,7 @@ from convexml.risk.residuals import constraint_residuals, ratio, stationarity
 from convexml.risk.searched import grade_search
 
 _ROUNDING_GAP = 1e-12  # no gap below this is worth sharpening
-_CHEAP = 1e7  # operations; below this, a gap is sharpened even if it already passes
+_CHEAP = 1e6  # operations; below this, a gap is sharpened even if it already passes
 _MANY_ROWS = 5000  # on fewer, reading the rows costs little and proves a smaller gap
 _MOMENTS_GAP = 1e-7  # a worst case; P itself then has about ten right digits
 

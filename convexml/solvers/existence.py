@@ -10,12 +10,14 @@ from convexml.arrays import Array, Matrix, dense, rows_of
 from convexml.errors import NotSeparableError, SeparationError
 from convexml.kernels import Gram
 from convexml.risk import HARD, Features, Kernelized, Risk, Solution
-from convexml.risk.curvature import Factor
+from convexml.risk.curvature import Curvature, Factor, is_factorable
 
 _TOUCHING = 1e-12  # hulls this close meet: nnls leaves about 1e-15 where they truly do
 _HULL_ENTRIES = 4_000_000  # on more data, the hulls of the most troublesome rows are tested
 _SEPARATES = 1e-9  # of the largest margin: the most that a separating direction may fall short
 _RESOLVED = 1e6  # the condition number up to which a Newton step is trusted to see every direction
+_STILL = 1e-3  # a Newton step moves a row that escapes by about 1, and others by less than this
+_FAR = 15.0  # a margin beyond which a row has too little curvature for a step to heed it
 
 
 def require_margin(risk: Risk, solution: Solution) -> None:
@@ -23,13 +25,9 @@ def require_margin(risk: Risk, solution: Solution) -> None:
 
     They meet exactly when some weights a ≥ 0, not all 0, have Zᵀa = 0.
     """
-    if risk.loss is not HARD:
+    if risk.loss is not HARD or (weights := _meeting(risk, solution)) is None:
         return
     design = risk.design
-    is_definite = isinstance(design, Kernelized) and design.is_definite
-    weights = _contradiction(risk) if is_definite else _shared_point(risk, solution)
-    if weights is None:
-        return
     weights *= (1 + design.intercept) / weights.sum()
     meeting = (
         f"the convex hulls of class {risk.positive!r} and of the other rows meet"
@@ -43,6 +41,36 @@ def require_margin(risk: Risk, solution: Solution) -> None:
         point=None,
         positive=risk.positive,
     )
+
+
+def _meeting(risk: Risk, solution: Solution) -> Array | None:
+    """Find the weights by the cheapest test that applies, and failing that by the surest."""
+    design, weights = risk.design, None
+    if isinstance(design, Kernelized):
+        return _contradiction(risk) if design.is_definite else _shared_point(risk, solution)
+    if (risk.y * risk.scores(solution.w, solution.b)).min() > 0:
+        return None
+    if design.width < risk.y.size and is_factorable(design.X.shape) and solution.u is not None:
+        weights = _balanced(risk, abs(solution.u))
+    elif sp.issparse(design.X):
+        weights = _contradiction(risk)
+    return _shared_point(risk, solution) if weights is None else weights
+
+
+def _balanced(risk: Risk, weights: Array) -> Array | None:
+    """Project a solver's multipliers onto Zᵀa = 0. They serve if none changes by half."""
+    if not 0 < weights.sum() < np.inf:
+        return None
+    factor = Curvature(risk.features.X, weights, risk.design.intercept).factor(0.0)
+    if factor.condition > _RESOLVED:
+        return None
+    for _ in range(3):
+        change = risk.y * risk.scores(*factor.solve(*risk.pull(risk.y * weights, None)))
+        change *= weights > 0
+        if not change.max() < 0.5:
+            return None
+        weights = weights * (1 - change)
+    return weights if abs(change).max() <= _TOUCHING * factor.condition else None
 
 
 def _contradiction(risk: Risk) -> Array | None:
@@ -84,17 +112,17 @@ def require_overlap(risk: Risk, solution: Solution) -> None:
         return
     f = risk.scores(solution.w, solution.b)
     candidates = [(solution.w, solution.b)]
-    if np.isfinite(f).all() and not _separates(risk, *candidates[0]):
+    is_factored = is_factorable(risk.features.X.shape)
+    if is_factored and np.isfinite(f).all() and not _separates(risk, *candidates[0]):
         # If a Newton step changes no α by half, it ends at multipliers α > 0 that balance, and
         # those rule out a direction (Stiemke's lemma).
         factor = risk.curvature(f).factor(0.0)
         step = factor.solve(*risk.pull(risk.multipliers(f), solution.nu))
-        plain = risk.features.curvature.factor(0.0)
-        sees_all = factor.root.shape == plain.root.shape
-        is_resolved = sees_all and factor.condition < _RESOLVED * plain.condition
-        if is_resolved and (risk.y * risk.scores(*step)).max() < 0.5:
+        rises = risk.y * risk.scores(*step)
+        if rises.max() < 0.5 and _is_resolved(risk, factor):
             return
         candidates.append(step)
+        candidates += _within_plane(risk, (abs(rises) < _STILL) & (risk.y * f < _FAR), candidates)
     direction = next((each for each in candidates if _separates(risk, *each)), None)
     direction = direction or _best_direction(risk)
     if _separates(risk, *direction):
@@ -106,6 +134,27 @@ def require_overlap(risk: Risk, solution: Solution) -> None:
             intercept=direction[1],
             positive=risk.positive,
         )
+
+
+def _is_resolved(risk: Risk, factor: Factor) -> bool:
+    """Tell whether this Hessian sees every direction that the rows themselves do."""
+    if factor.root.shape[0] == risk.design.width and factor.condition < _RESOLVED:
+        return True
+    plain = risk.features.curvature.factor(0.0)
+    return factor.root.shape == plain.root.shape and factor.condition < _RESOLVED * plain.condition
+
+
+def _within_plane(
+    risk: Risk, is_still: Array, directions: list[tuple[Array, float]]
+) -> list[tuple[Array, float]]:
+    """Keep of each direction the part that leaves the flagged rows exactly on the plane."""
+    if not is_still.any():
+        return []
+    factor = Curvature(risk.features.X, is_still * 1.0, risk.design.intercept).factor(0.0)
+    if factor.root.shape[0] == risk.design.width:
+        return []
+    kept = [w - factor.whitener @ (factor.root @ w) for w, _ in directions]
+    return [(w, -float(factor.mean @ w)) for w in kept]
 
 
 def _separates(risk: Risk, w: Array, b: float) -> bool:

@@ -3,6 +3,8 @@
 import pkgutil
 from collections.abc import Callable
 
+import scipy.sparse as sp
+
 from convexml.kernels.gram import MAX_STORED_ROWS
 from convexml.risk import HARD, SQUARED, ZERO_ONE, Risk, Solution
 from convexml.risk.curvature import MAX_FACTORED, is_factorable
@@ -26,6 +28,8 @@ _ROUTES = {
     "blocks": "blocks:solve",
     "newton-cg": "kernel_newton:solve",
     "interior": "linear.interior:solve",
+    "augmented": "linear.augmented:solve",
+    "coordinates": "linear.coordinates:solve",
     "inexact": "linear.inexact:solve",
 }
 
@@ -43,6 +47,8 @@ _KERNEL_CLASSROOM = 150
 _FACTORING = 5000  # side³ for each entry of X, at which a factor costs 100 products with X
 _QUICK_SIDE = 500  # of a matrix that is factored in a few milliseconds
 _FACTORED_KERNEL = 300  # rows from which products with K beat an eigendecomposition of it
+_EXACT_HESSIAN = 2e6  # multiply-adds, up to which forming it costs less than the steps it saves
+_WIDE = 1000  # sparse rows and columns, from which a factor at each step costs more than sweeps
 
 
 def route(name: str) -> Route:
@@ -78,11 +84,11 @@ def choose(risk: Risk, options: Options) -> list[str]:
     if risk.sides is not None or max(risk.y.size, risk.design.width) <= CLASSROOM:
         return ["osqp", "clarabel"]
     if risk.is_smooth and risk.loss is not SQUARED:
-        return ["newton"] if risk.features.X.size <= 30000 else ["inexact", "newton"]
+        return _smooth_margin(risk)
     if risk.loss is SQUARED:
         return _regression(risk)
     if risk.loss.curvature is None:
-        return ["interior"]
+        return _hinge(risk)
     return ["osqp", "clarabel"]
 
 
@@ -95,6 +101,20 @@ def _regression(risk: Risk) -> list[str]:
     # Without a penalty, iterations are slow to reach the exactness that the bound asks for.
     is_dear = risk.penalty.lam > 0 and side**3 > max(_FACTORING * X.size, _QUICK_SIDE**3)
     return ["krylov", *direct] if is_dear else [*direct, "krylov"]
+
+
+def _smooth_margin(risk: Risk) -> list[str]:
+    m, n = shape = risk.features.X.shape
+    if m * n * (min(shape) + 50) <= _EXACT_HESSIAN:  # reading an entry costs about 50
+        return ["newton"]
+    return ["inexact", "newton"] if is_factorable(shape) else ["inexact"]
+
+
+def _hinge(risk: Risk) -> list[str]:
+    X = risk.features.X
+    names = ["coordinates"] if sp.issparse(X) and min(X.shape) > _WIDE else []
+    names += ["augmented", "interior"] if is_factorable(X.shape) else ["augmented"]
+    return [*names, "osqp"] if X.size <= CLASSROOM**2 else names
 
 
 def _with_kernel(risk: Risk) -> list[str]:

@@ -1,61 +1,50 @@
-"""The Newton equation ([X 1]ᵀH[X 1] + λ·diag(1, …, 1, 0)) d = g, by conjugate gradients.
+"""The Newton equation (ZᵀHZ + λ·diag(1, …, 1, 0)) d = g, with Z = [X 1], by conjugate gradients.
 
-An iteration costs two passes over X and no matrix is formed, so X may be wide and sparse. The
+An iteration reads X once or twice and no matrix is formed, so X may be wide and sparse. The
 preconditioner centres the columns on their weighted means, which eliminates the intercept, and
 evens out their weighted spreads.
 """
 
 import numpy as np
-import scipy.sparse as sp
 
-from convexml.arrays import EPS, Array, Matrix, tiles
-
-_EVEN = 0
+from convexml.arrays import EPS, Array
+from convexml.solvers.linear.rows import Rows
 
 
-class ConjugateGradients:
-    """Solves the equation for row weights h. Vectors hold w and then b."""
+def conjugate_gradients(
+    rows: Rows, h: Array, lam: float, g: Array, *, error: float, limit: float, evened: float = 0.0
+) -> tuple[Array, int]:
+    """Return d and the products spent: enough for a relative residual of `error`, or `limit`.
 
-    def __init__(self, X: Matrix, h: Array, lam: float, intercept: bool) -> None:
-        self.X, self.h, self.lam, self.products = X, h, lam, 0
-        self.transposed = X.T
-        self.total = float(h.sum()) if intercept else np.inf
-        self.mean = self.transposed @ h / self.total
-        squares = _column_squares(X, h)
-        diagonal = np.maximum(squares - self.mean**2 * h.sum(), EPS * squares) + lam
-        diagonal += _EVEN * diagonal.mean()
-        self.inverse = 1 / np.where(diagonal > 0, diagonal, np.inf)
+    `evened` adds that share of its mean to the preconditioner's diagonal. With fewer rows than
+    columns most eigenvalues equal λ, and an uneven diagonal would scatter them.
+    """
+    sums = rows.pull(h)
+    total = sums[-1] if rows.intercept else np.inf
+    mean, squares = sums[:-1] / total, rows.column_squares(h)
+    diagonal = np.maximum(squares - mean * sums[:-1], EPS * squares) + lam
+    diagonal += evened * diagonal.mean()
+    inverse = 1 / np.where(diagonal > 0, diagonal, np.inf)
 
-    def precondition(self, g: Array) -> Array:
-        dw = (g[:-1] - self.mean * g[-1]) * self.inverse
-        return np.append(dw, g[-1] / self.total - self.mean @ dw)
+    def precondition(g: Array) -> Array:
+        d = np.empty_like(g)
+        np.multiply(g[:-1] - g[-1] * mean, inverse, out=d[:-1])
+        d[-1] = g[-1] / total - mean @ d[:-1]
+        return d
 
-    def times(self, d: Array) -> Array:
-        self.products += 1
-        pull = self.X @ d[:-1]
-        pull += d[-1]
-        pull *= self.h
-        return np.append(self.transposed @ pull + self.lam * d[:-1], pull.sum())
-
-    def solve(self, g: Array, error: float, limit: float) -> tuple[Array, float]:
-        """Return d and its relative residual: `error` or less, if `limit` products suffice."""
-        d, residual, direction = np.zeros_like(g), g.copy(), self.precondition(g)
-        size = first = residual @ direction
-        while size > error**2 * first and self.products < limit:
-            image = self.times(direction)
-            curvature = direction @ image
-            if not curvature > 0:
-                break
-            d += size / curvature * direction
-            residual -= size / curvature * image
-            descent = self.precondition(residual)
-            size, previous = residual @ descent, size
-            direction *= size / previous
-            direction += descent
-        return d, float(np.sqrt(abs(size / first))) if first else 0.0
-
-
-def _column_squares(X: Matrix, h: Array) -> Array:
-    if sp.issparse(X):
-        return np.asarray(h @ sp.csr_array((X.data**2, X.indices, X.indptr), X.shape))
-    return np.asarray(sum(h[rows] @ X[rows] ** 2 for rows in tiles(X)))
+    d, residual, direction, products = np.zeros_like(g), g.copy(), precondition(g), 0
+    size = first = residual @ direction
+    while size > error**2 * first and products < limit:
+        products += 1
+        image = rows.hessian_times(h, direction)
+        image[:-1] += lam * direction[:-1]
+        curvature = direction @ image
+        if not curvature > 0:
+            break
+        d += size / curvature * direction
+        residual -= size / curvature * image
+        descent = precondition(residual)
+        size, previous = residual @ descent, size
+        direction *= size / previous
+        direction += descent
+    return d, products

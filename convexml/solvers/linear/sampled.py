@@ -6,80 +6,42 @@ about √(n/k) of the Hessian, whatever the columns' scales and correlations. L-
 rest from the gradients that it sees, at two passes over X a step.
 """
 
-from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.linalg import blas
 
-from convexml.arrays import Array, dense, tiles
+from convexml.arrays import Array
 from convexml.risk import Features, Risk
-from convexml.risk.curvature import Curvature
+from convexml.risk.curvature import is_factorable
+from convexml.solvers.linear.factors import Inverse, by_columns, carefully
+from convexml.solvers.linear.rows import Rows
 
-Inverse = Callable[[Array, float], tuple[Array, float]]
-
-_ROWS_A_COLUMN = 60
-_SLOW = 0.03
-_SINGLE_PIVOT = 1e-4  # float32 serves while no column has less of its squared length to itself
+_ROWS_A_COLUMN = 60  # a step then gains about one digit
+_SLOW = 0.03  # a step that gains more than this share of the last one's gain has a stale seed
+_SINGLE_PIVOT = 1e-4  # float32 serves while each column has this much of its square to itself
 _SURVEYED_ROWS = 1000
+_MULTIPLY_ADDS = 80  # in float32, that take as long as a product spends on one entry
 
-_surveys: WeakKeyDictionary[Features, tuple[Array, Array, Array]] = WeakKeyDictionary()
-
-
-def sample_size(shape: tuple[int, int]) -> float:
-    m, n = shape
-    return min(m, max(_ROWS_A_COLUMN * n + 1000, m / max(n, 16)))
+# The rows' lengths and lots, which the classes of one-vs-all and the fits of a path share.
+_surveys: WeakKeyDictionary[Features, tuple[Array, Array]] = WeakKeyDictionary()
 
 
-class QuasiNewton:
-    """Maps the force at each new point to a step. Vectors hold w and then b.
+def _sample_size(m: int, n: int) -> float:
+    """Take more rows of very tall data, so long as their Hessian costs under one pass."""
+    return min(m, max(_ROWS_A_COLUMN * n + _SURVEYED_ROWS, m / max(n, 16)))
 
-    A seed is kept for at least `patience` steps, and then for as long as it converges fast.
-    """
 
-    def __init__(self, risk: Risk, patience: float) -> None:
-        self.risk, self.patience = risk, patience
-        self.pairs: list[tuple[Array, Array, float]] = []
-        self.seed: Inverse | None = None
-        self.last: tuple[Array, Array, float] | None = None
+def hessian_price(rows: Rows) -> float:
+    """Return what a sampled Hessian and its factor cost, in products of conjugate gradients."""
+    m, n = rows.shape
+    if not is_factorable((n, n)):
+        return np.inf
+    return (_sample_size(m, n) + 2 * n) * n * n / (_MULTIPLY_ADDS * rows.pass_cost)
 
-    def direction(self, theta: Array, f: Array, force: Array) -> Array:
-        d = None
-        if self.last is not None:
-            move, change = theta - self.last[0], self.last[1] - force
-            if (curvature := move @ change) > 0:
-                self.pairs.append((move, change, curvature))
-            d = self._two_loops(force)
-            if len(self.pairs) >= self.patience and force @ d > _SLOW * self.last[2]:
-                d = None
-        if d is None:
-            self.seed, self.pairs = self._sampled_inverse(self.risk.row_curvatures(f)), []
-            d = self._two_loops(force)
-        self.last = theta, force, float(force @ d)
-        return d
 
-    def _two_loops(self, force: Array) -> Array:
-        assert self.seed is not None
-        shares = []
-        for move, change, curvature in reversed(self.pairs):
-            shares.append(move @ force / curvature)
-            force = force - shares[-1] * change
-        d = np.empty_like(force)
-        d[:-1], d[-1] = self.seed(force[:-1], force[-1])
-        for move, change, curvature in self.pairs:
-            d += (shares.pop() - change @ d / curvature) * move
-        return d
-
-    def _sampled_inverse(self, h: Array) -> Inverse:
-        features, lam = self.risk.features, self.risk.penalty.lam
-        if features not in _surveys:
-            _surveys[features] = _survey(features)
-        centre, lengths, luck = _surveys[features]
-        rows, odds = draw(h * lengths, sample_size(features.X.shape), luck)
-        h = h[rows] / odds
-        inverse = _single_inverse(features, rows, h, lam, centre)
-        return inverse or Curvature(features.X[rows], h, features.intercept).factor(lam).solve
+def lots(m: int, *, seed: int) -> Array:
+    """Return a uniform number for each row, the same in every fit."""
+    return np.random.default_rng(seed).random(m, np.float32)
 
 
 def draw(sizes: Array, count: float, luck: Array) -> tuple[Array, Array]:
@@ -89,59 +51,68 @@ def draw(sizes: Array, count: float, luck: Array) -> tuple[Array, Array]:
     return rows, np.minimum(chances[rows], 1)
 
 
-def lots(m: int) -> Array:
-    return np.random.default_rng(0).random(m, np.float32)
+class QuasiNewton:
+    """Maps the force at each new point to a step. Vectors hold w and then b.
+
+    A seed is kept for at least `patience` steps, and then for as long as it converges fast.
+    `is_regular` tells that a seed was positive definite, and so the Hessian is too.
+    """
+
+    def __init__(self, risk: Risk, rows: Rows, patience: float) -> None:
+        self.risk, self.rows, self.patience, self.is_regular = risk, rows, patience, False
+        self._pairs: list[tuple[Array, Array, float]] = []
+        self._last: tuple[Inverse, Array, Array, float] | None = None
+
+    def direction(self, theta: Array, f: Array, force: Array) -> Array:
+        is_stale = True
+        if self._last is not None:
+            seed, last_theta, last_force, last_gain = self._last
+            move, change = theta - last_theta, last_force - force
+            if (curvature := move @ change) > 0:
+                self._pairs.append((move, change, curvature))
+            d = self._two_loops(seed, force)
+            is_stale = len(self._pairs) >= self.patience and float(force @ d) > _SLOW * last_gain
+        if is_stale:
+            seed, self._pairs = self._sampled_inverse(self.risk.row_curvatures(f)), []
+            d = seed(force)
+        self._last = seed, theta, force, float(force @ d)
+        return d
+
+    def _two_loops(self, seed: Inverse, force: Array) -> Array:
+        shares = []
+        for move, change, curvature in reversed(self._pairs):
+            shares.append(move @ force / curvature)
+            force = force - shares[-1] * change
+        d = seed(force)
+        for move, change, curvature in self._pairs:
+            d += (shares.pop() - change @ d / curvature) * move
+        return d
+
+    def _sampled_inverse(self, h: Array) -> Inverse:
+        features, rows, lam = self.risk.features, self.rows, self.risk.penalty.lam
+        if features not in _surveys:
+            _surveys[features] = _lengths(rows), lots(h.size, seed=0)
+        lengths, luck = _surveys[features]
+        drawn, chances = draw(h * lengths, _sample_size(*rows.shape), luck)
+        if drawn.size == 0:
+            raise np.linalg.LinAlgError("the Hessian overflows")
+        h = h[drawn] / chances
+        gram = rows.gram(drawn, h / h.sum(), np.float32)
+        gram *= h.sum()
+        inverse = by_columns(rows, gram, lam, _SINGLE_PIVOT)
+        self.is_regular |= inverse is not None
+        return inverse or carefully(rows.take(drawn), h, lam)
 
 
-def _survey(features: Features) -> tuple[Array, Array, Array]:
-    """Return the columns' rough means, the rows' squared standardized lengths, and their lots."""
-    X = features.X
-    m, n = X.shape
-    if sp.issparse(X):
-        squares = sp.csr_array((X.data**2, X.indices, X.indptr), X.shape)
-        spreads = np.sqrt(np.ones(m) @ squares / m)
-        spreads[spreads == 0] = 1
-        return np.zeros(n), squares @ spreads**-2 + 1, lots(m)
-    few = X[:: 1 + m // _SURVEYED_ROWS]
-    centre = few.mean(axis=0) * features.intercept
-    spreads = np.sqrt(((few - centre) ** 2).mean(axis=0))
-    spreads[spreads == 0] = 1e-3 * (spreads[spreads > 0].min() if spreads.any() else 1)
-    lengths = np.empty(m)
-    for rows in tiles(X):
-        tile = X[rows] - centre
-        lengths[rows] = np.square(tile, out=tile) @ spreads**-2
-    return centre, np.minimum(lengths + 1, n * m / _SURVEYED_ROWS + 1), lots(m)
+def _lengths(rows: Rows) -> Array:
+    """Return each row's squared length, with the columns standardized on a few of the rows.
 
-
-def _single_inverse(
-    features: Features, rows: Array, h: Array, lam: float, centre: Array
-) -> Inverse | None:
-    """Form the Hessian of these rows in float32, and return its solver unless that lost it."""
-    n, total = centre.size, h.sum()
-    roots, gram = np.sqrt(h / total).astype(np.float32), np.zeros((n, n))
-    mean = np.zeros(n)
-    step = max(2**17 // n, 1024)
-    for start in range(0, rows.size, step):
-        part = slice(start, start + step)
-        tile = dense(features.X[rows[part]]).astype(np.float32)
-        tile -= centre.astype(np.float32)
-        tile *= roots[part, None]
-        gram += tile.T @ tile
-        mean += roots[part] @ tile
-    mean *= features.intercept
-    diagonal = gram.diagonal() + lam / total
-    gram -= np.outer(mean, mean)
-    gram.flat[:: n + 1] += lam / total
-    try:
-        root = np.linalg.cholesky(gram).T
-    except np.linalg.LinAlgError:
-        return None
-    if not (root.diagonal() ** 2 > _SINGLE_PIVOT * diagonal).all():
-        return None
-    mean += centre
-
-    def solve(g: Array, g_b: float) -> tuple[Array, float]:
-        dw = blas.dtrsv(root, blas.dtrsv(root, (g - mean * g_b) / total, trans=1))
-        return dw, g_b / total - mean @ dw
-
-    return solve
+    A column that those do not show is rare, so a row that has it gets the greatest length.
+    """
+    m, n = rows.shape
+    few = rows.take(np.arange(0, m, 1 + m // _SURVEYED_ROWS))
+    shares, centre = np.full(few.shape[0], 1 / few.shape[0]), rows.centre
+    variances = abs(few.column_squares(shares) - centre * (2 * few.pull(shares)[:-1] - centre))
+    unseen = 1e-6 * variances[variances > 0].min(initial=1)
+    lengths = rows.row_squares(1 / np.maximum(variances, unseen))
+    return np.asarray(lengths.clip(0, n * max(m / _SURVEYED_ROWS, _ROWS_A_COLUMN)) + 1)

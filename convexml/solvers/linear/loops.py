@@ -1,0 +1,83 @@
+"""Compiled products with sparse rows. Row i is entries `starts[i]` to `stops[i]` of the arrays."""
+
+from convexml.arrays import Array
+from convexml.compiled import compiled
+
+
+@compiled()
+def times(
+    values: Array, columns: Array, starts: Array, stops: Array, d: Array, out: Array
+) -> Array:
+    for i in range(out.size):
+        score = d[-1]
+        for k in range(starts[i], stops[i]):
+            score += values[k] * d[columns[k]]
+        out[i] = score
+    return out
+
+
+@compiled()
+def pull(values: Array, columns: Array, starts: Array, stops: Array, u: Array, out: Array) -> Array:
+    total = 0.0
+    for i in range(u.size):
+        force = u[i]
+        if force != 0:
+            total += force
+            for k in range(starts[i], stops[i]):
+                out[columns[k]] += force * values[k]
+    out[-1] = total
+    return out
+
+
+@compiled()
+def hessian_times(
+    values: Array, columns: Array, starts: Array, stops: Array, h: Array, d: Array, out: Array
+) -> Array:
+    total = 0.0
+    for i in range(h.size):
+        force = d[-1]
+        for k in range(starts[i], stops[i]):
+            force += values[k] * d[columns[k]]
+        force *= h[i]
+        total += force
+        for k in range(starts[i], stops[i]):
+            out[columns[k]] += force * values[k]
+    out[-1] = total
+    return out
+
+
+@compiled()
+def column_squares(
+    values: Array, columns: Array, starts: Array, stops: Array, h: Array, out: Array
+) -> Array:
+    for i in range(h.size):
+        weight = h[i]
+        for k in range(starts[i], stops[i]):
+            out[columns[k]] += weight * values[k] ** 2
+    return out
+
+
+@compiled()
+def row_squares(
+    values: Array, columns: Array, starts: Array, stops: Array, weights: Array, out: Array
+) -> Array:
+    for i in range(out.size):
+        total = 0.0
+        for k in range(starts[i], stops[i]):
+            total += weights[columns[k]] * values[k] ** 2
+        out[i] = total
+    return out
+
+
+@compiled()
+def gram(values: Array, columns: Array, starts: Array, stops: Array, h: Array, out: Array) -> Array:
+    ones = out[-1]
+    for i in range(h.size):
+        ones[-1] += h[i]
+        for k in range(starts[i], stops[i]):
+            line, x = out[columns[k]], h[i] * values[k]
+            line[columns[k]] += x * values[k]
+            ones[columns[k]] += x
+            for earlier in range(starts[i], k):
+                line[columns[earlier]] += x * values[earlier]
+    return out
