@@ -15,6 +15,9 @@ Matrix: TypeAlias = Any
 
 EPS = float(np.finfo(np.float64).eps)
 
+DENSE_ENTRIES = 50_000
+"""Up to this size, a dense product costs less than the overhead of a sparse one."""
+
 _NUMBERS_IN_A_TILE = 2**17  # 1 MB, which stays in a core's cache
 _RUN = 10_000  # a formula's temporaries stay in cache, and OpenBLAS starts no threads for a dot
 

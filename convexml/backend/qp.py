@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from convexml.arrays import Array, power_of_two
+from convexml.arrays import DENSE_ENTRIES, Array, power_of_two
 
 _SCALING_PASSES = 6  # each halves the logarithm of the imbalance that is left
-_DENSE_ENTRIES = 50_000  # up to here a dense product costs less than SciPy's overhead
 _FLOOR = 1e-3  # of the largest row: what a row whose own terms vanish is measured against
 _ZERO = 1e-7  # of its natural size: what a vector that vanishes whole is measured against
 
@@ -31,7 +30,7 @@ class QP:
     @cached_property
     def operators(self) -> tuple[Any, Any]:
         """P and A, in the form that multiplies fastest."""
-        is_small = self.q.size * (self.q.size + self.b.size) <= _DENSE_ENTRIES
+        is_small = self.q.size * (self.q.size + self.b.size) <= DENSE_ENTRIES
         P, A = (each.toarray() if is_small else each.tocsr() for each in (self.P, self.A))
         return P, A
 

@@ -21,6 +21,7 @@ from convexml.risk import HARD, HINGE, L2, Design, Loss, Penalty, Risk, Solution
 from convexml.solvers import DESCENT, Optimum, Options, named_routes, optimize
 from convexml.solvers.declared import require_few_entries
 from convexml.solvers.options import Program
+from convexml.solvers.routes import CLASSROOM
 
 
 class BuiltIn(Model):
@@ -104,6 +105,9 @@ class BuiltIn(Model):
         routes = named_routes(risks[0]) if is_linear else ["osqp", "clarabel"]
         holds, wanted = settings.one_of(["auto", *routes])
         settings.require(self, "solver", (holds, wanted + " with constraints" * bool(constraints)))
+        if risks[0].loss.curvature is None and sample.y.size > CLASSROOM:
+            for each in constraints:  # a large QP is slow to find that it has no solution
+                each.require_feasible()
         with _evidence_in_the_users_terms(sample):
             if not is_linear:
                 return [

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexml import backend
+from convexml.arrays import DENSE_ENTRIES, Array, dense
 from convexml.duality.problems import require_convex
 from convexml.duality.solving import attempt
 from convexml.errors import SeparationError
@@ -26,6 +27,7 @@ from convexml.solvers.compressed import CompressedStep
 from convexml.solvers.existence import require_overlap
 
 _STEPS = 60  # of Newton's method; a cone solver's noise can keep it from seeing that it is done
+_PROBE = 2.0**200  # beside a step this long, a constraint's constant rounds none of its slope away
 _FAR = 1e12  # a score; a convex set that reaches this far along a ray is taken to hold all of it
 
 
@@ -64,32 +66,38 @@ class Constraints:
         """Return linear constraints as Aw + ab ≤ h, on the sample's design."""
         if not self.written:
             return None
-        for variable in self.feasibility.variables():
-            variable.value = np.zeros(variable.shape)
-        A, a = (
-            sp.vstack([_jacobian(each.expr, variable) for each in self.written], format="csr")
-            for variable in (self.w, self.b)
-        )
         with np.errstate(invalid="ignore"):
-            h = -np.concatenate([np.ravel(each.expr.value, order="F") for each in self.written])
-        binds = sp.diags_array(1.0 * (h < np.inf))  # an infinite limit is no limit
-        A, a, h = binds @ A, binds @ a, np.where(h < np.inf, h, 1.0)
-        A = sp.csr_array(A - a @ sp.csr_array(self.sample.shift[None]))
-        a = a.toarray().ravel()
+            offset = self._excess(np.zeros(self.w.size), 0.0)
+            binds = offset > -np.inf  # an infinite limit is no limit
+
+            def slope(w: Array, b: float) -> Array:
+                return np.where(binds, self._excess(_PROBE * w, _PROBE * b) - offset, 0) / _PROBE
+
+            a = slope(np.zeros(self.w.size), 1.0)
+            entries, places = [], []
+            for j, shift in enumerate(self.sample.shift):
+                column = slope(np.eye(1, self.w.size, j)[0], 0.0) - shift * a
+                places.append(np.flatnonzero(column))
+                entries.append(column[places[-1]])
+        ends = np.cumsum([0, *map(len, places)])
+        A = sp.csc_array(
+            (np.concatenate(entries), np.concatenate(places), ends), (a.size, self.w.size)
+        )
+        h = np.where(binds, -offset, 1.0)
         sizes = [each.size for each in self.written]
         rows = {
-            each.label: (end - each.size + np.arange(each.size)).reshape(each.shape, order="F")
+            each.label: (end - each.size + np.arange(each.size)).reshape(each.shape)
             for each, end in zip(self.written, np.cumsum(sizes), strict=True)
         }
         is_equality = [isinstance(each, cp.constraints.Equality) for each in self.written]
+        A = A.toarray() if a.size * self.w.size <= DENSE_ENTRIES else A.tocsr()
         return Sides(A, a, h - a * self.sample.level, np.repeat(is_equality, sizes), rows)
 
-
-def _jacobian(term: cp.Expression, variable: cp.Expression) -> Any:
-    gradient = {id(key): value for key, value in term.grad.items()}.get(id(variable))
-    if gradient is None:
-        return sp.csr_array((term.size, variable.size))
-    return sp.csr_array(gradient if sp.issparse(gradient) else np.atleast_2d(gradient)).T
+    def _excess(self, w: Array, b: float) -> Array:
+        self.w.save_value(w)
+        if self.sample.intercept:
+            self.b.save_value(np.array(b))
+        return np.concatenate([dense(each.expr.value).ravel() for each in self.written])
 
 
 def fit_by_steps(risk: Risk, options: Options, instance: Instance) -> Fit | None:
@@ -119,6 +127,7 @@ def fit_by_steps(risk: Risk, options: Options, instance: Instance) -> Fit | None
         with np.errstate(all="ignore"):
             solution = newton.minimize(constrained, step, limited, None)
     except np.linalg.LinAlgError:
+        _require_minimizer(risk, risk.origin(), instance)
         return None
     _require_minimizer(risk, solution, instance)
     instance.place(solution)

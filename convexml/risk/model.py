@@ -24,7 +24,7 @@ _EXACT_FIT = 1e-6  # of the objective with w = 0: an exact fit's gap is measured
 
 @dataclass(frozen=True)
 class Sides:
-    """Linear side constraints Aw + ab ≤ h, with A in CSR form; flagged rows are equalities.
+    """Linear side constraints Aw + ab ≤ h, with A dense or CSR; flagged rows are equalities.
 
     `rows` maps each label to its rows' indices, in the shape of the user's constraint. `others`
     writes further cvxpy constraints on (w, b), which the dual bound knows nothing of.

@@ -181,7 +181,7 @@ def _best_direction(risk: Risk) -> tuple[Array, float]:
         Z = sp.diags_array(risk.y) @ _with_ones(risk.features.X, risk.design.intercept) @ to_theta
     rows, limits = [sp.csr_array(Z), -sp.csr_array(Z)], [np.ones(m), np.zeros(m)]
     if risk.sides is not None:
-        A = sp.hstack([risk.sides.A, risk.sides.a[:, None]], format="csr") @ to_theta
+        A = sp.hstack([sp.csr_array(risk.sides.A), risk.sides.a[:, None]], format="csr") @ to_theta
         rows += [A, -A[risk.sides.is_equality]]
         limits += [np.zeros(part.shape[0]) for part in rows[2:]]
     best = linprog(-Z.sum(axis=0), sp.vstack(rows), np.concatenate(limits), bounds=(None, None))

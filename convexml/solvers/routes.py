@@ -6,8 +6,9 @@ from collections.abc import Callable
 import scipy.sparse as sp
 
 from convexml.kernels.gram import MAX_STORED_ROWS
-from convexml.risk import HARD, SQUARED, ZERO_ONE, Risk, Solution
+from convexml.risk import HARD, L2, SQUARED, ZERO_ONE, Risk, Solution
 from convexml.risk.curvature import MAX_FACTORED, is_factorable
+from convexml.solvers.declared import MAX_ENTRIES
 from convexml.solvers.options import Options
 
 Route = Callable[[Risk, Options, Solution | None], Solution]
@@ -25,6 +26,7 @@ _ROUTES = {
     "sgd": "descent:solve",
     "scip": "search:solve",
     "newton": "newton:solve",
+    "projected": "projected:solve",
     "blocks": "blocks:solve",
     "newton-cg": "kernel_newton:solve",
     "interior": "linear.interior:solve",
@@ -81,8 +83,12 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return ["scip"]
     if risk.has_kernel and risk.y.size > _KERNEL_CLASSROOM:
         return _with_kernel(risk)
-    if risk.sides is not None or max(risk.y.size, risk.design.width) <= CLASSROOM:
+    if max(risk.y.size, risk.design.width) <= CLASSROOM:
         return ["osqp", "clarabel"]
+    if risk.sides is not None:
+        is_newton = risk.loss.curvature is not None and isinstance(risk.penalty, L2)
+        is_small = max(risk.sides.A.shape) * risk.design.width <= MAX_ENTRIES
+        return ["projected"] * (is_newton and is_small) + ["osqp", "clarabel"]
     if risk.is_smooth and risk.loss is not SQUARED:
         return _smooth_margin(risk)
     if risk.loss is SQUARED:

@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from convexml.arrays import Array
 from convexml.risk import Sides
@@ -18,7 +19,7 @@ class SideConstraints:
             return
         for is_equality in set(sides.is_equality):
             rows = np.flatnonzero(sides.is_equality == is_equality)
-            left, right = sides.A[rows] @ w + sides.a[rows] * b, sides.h[rows]
+            left, right = sp.csr_array(sides.A[rows]) @ w + sides.a[rows] * b, sides.h[rows]
             self._parts.append((rows, left == right if is_equality else left <= right))
 
     def added_to(self, problem: cp.Problem) -> cp.Problem:

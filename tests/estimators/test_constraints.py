@@ -61,14 +61,33 @@ def test_non_negative_least_squares_has_exact_zeros():
     assert np.array_equal(model.multipliers_["sign"] > 0, expected == 0)
 
 
+@pytest.mark.parametrize("m", [80, 400])
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("make", [cm.Ridge, cm.Lasso, cm.LogisticRegression, cm.SVM])
-def test_signs_on_awkward_data(make, family):
-    c = case(family, 5)
+def test_signs_on_awkward_data(make, family, m):
+    c = case(family, 5, m)
     model = make(c.C if make is cm.SVM else 1 / c.C, constraints=lambda w: {"sign": w[::2] >= 0})
     model.fit(c.X, c.target if make in (cm.Ridge, cm.Lasso) else c.labels, c.weights)
     assert model.certificate_.gap < 1e-8
     assert np.ravel(model.coef_)[::2].min() >= 0
+
+
+@given(st.sampled_from(MODELS[:5]), st.integers(0, 2**32), st.booleans())
+def test_the_route_for_tall_data_finds_osqps_optimum(model, seed, intercept):
+    X, y = data_for(model, 300, seed=seed)
+    A = np.random.default_rng(seed).normal(size=(6, 3))
+
+    def sides(w, b):
+        return {"rows": cp.reshape(A @ w, (2, 3), "C") <= 0.5, "tie": w[1] == w[2] + b / 9}
+
+    model = clone(model).set_params(constraints=sides, fit_intercept=intercept)
+    fast, declared = (clone(model).set_params(solver=name).fit(X, y) for name in ("auto", "osqp"))
+    assert fast.solver_ == ("osqp" if isinstance(model, cm.Lasso) else "projected")
+    np.testing.assert_allclose(fast.coef_, declared.coef_, atol=1e-9)
+    for label, prices in declared.multipliers_.items():
+        np.testing.assert_allclose(fast.multipliers_[label], prices, rtol=1e-7, atol=1e-7)
+    is_slack = (A @ np.ravel(fast.coef_)).reshape(2, 3) < 0.5 - 1e-9
+    assert not fast.multipliers_["rows"][is_slack].any()
 
 
 @pytest.mark.parametrize("limit", [lambda b: b >= 0, lambda b: cp.abs(b - 1) <= 1])
@@ -99,12 +118,13 @@ def test_a_price_is_the_slope_of_the_optimum(model, seed, limit):
 
 @pytest.mark.parametrize("model", [*MODELS, cm.HardMarginSVM()], ids=str)
 @pytest.mark.parametrize("low", [lambda w: w[0] <= 0, lambda w: cp.norm(w) <= 0.5])
-def test_conflicting_constraints_are_named(model, low):
+@pytest.mark.parametrize("m", [40, 300])
+def test_conflicting_constraints_are_named(model, low, m):
     def conflict(w):
         return {"high": w[0] >= 1, "bystander": w[1] <= 5, "low": low(w)}
 
     with pytest.raises(cm.InfeasibleError) as caught:
-        clone(model).set_params(constraints=conflict).fit(*data_for(model))
+        clone(model).set_params(constraints=conflict).fit(*data_for(model, m))
     assert set(caught.value.constraints) == {"high", "low"}
 
 
