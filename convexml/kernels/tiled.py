@@ -71,7 +71,8 @@ class _Tiled(Kernel):
     def _sweep(self, Z: Matrix, X: Matrix, B: Array, shifted: bool) -> Array:
         dense = not (sparse.issparse(Z) or sparse.issparse(X))
         (left, panels), right = self._pack(Z, dense), _rows(X, dense)
-        u = np.zeros(right.values.size + dense * PATCH * right.features, self.dtype)
+        u = np.empty(right.values.size + dense * PATCH * right.features, self.dtype)
+        u[right.values.size :] = 0  # the last patch reads past the last row
         halves = np.empty(X.shape[0], self.dtype)
         scale_rows(right, self._centre, self._scale, u, halves)
         degree, offset = getattr(self.kernel, "degree", 1), getattr(self.kernel, "offset", 0)

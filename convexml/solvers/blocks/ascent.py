@@ -83,6 +83,7 @@ class Ascent:
             if self.is_spent or not min(state.violation, 1) > noise or self.is_crawling(state.free):
                 return False
             near = state.excess >= -(1.0 if self.exact else _REACH) * state.violation
+            near[state.highest] = near[state.lowest] = True  # whatever rounding did to b
             count = np.count_nonzero(near)
             if count <= whole_block(state.free):
                 going = self._step(dual, near, state, _WHOLE_DROP, times)
@@ -115,7 +116,7 @@ class Ascent:
             flags, most = self._recent[dual.rows], size * 2 // 5
         kept = np.flatnonzero(flags)
         if kept.size > most:
-            kept = np.roll(kept, 7919 * self.steps)[np.arange(most) * kept.size // most]
+            kept = np.random.default_rng(self.steps).choice(kept, most, replace=False)
         draws = 3 * (size + state.free)
         return working_set(dual, state, kept, size - kept.size - 2, draws, self.steps)
 

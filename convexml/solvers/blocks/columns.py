@@ -27,7 +27,7 @@ class Columns:
     """Blocks of K and products with its columns, in float32 or float64.
 
     One instance serves all the classes of a one-vs-all fit, which so share the cache.
-    `cost` is that of computing one entry, in multiply-adds.
+    `cost` is about that of one entry, computed or cached, in multiply-adds.
     """
 
     def __init__(self, gram: Gram) -> None:
@@ -40,6 +40,7 @@ class Columns:
             self.cost = MAP_COST + X.size / gram.size * (2 if sparse.issparse(X) else 1)
             if self.cost >= _CACHED_FROM or not kernel._is_semidefinite():  # a function is slow
                 capacity = min(gram.size, CACHE_BYTES // (4 * gram.size))
+                self.cost = _CACHED_FROM
         self._cache = np.empty((capacity, gram.size), np.float32)
         self._slots, self._filled = np.full(gram.size, -1), 0
 
@@ -47,7 +48,8 @@ class Columns:
     def scale(self) -> float:
         """The size of a typical entry."""
         sample = np.arange(0, self.gram.size, 1 + self.gram.size // 64)
-        return float(np.median(np.abs(self.block(sample, np.float64)).max(axis=1)))
+        K = np.abs(self.block(sample, np.float64))
+        return float(max(np.median(K), np.median(K.diagonal())))
 
     def block(self, rows: Array, dtype: Any) -> Array:
         """Return a new array: the square part of K on these rows."""

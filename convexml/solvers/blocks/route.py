@@ -105,7 +105,8 @@ def _finish(dual: Dual, ascent: Ascent, beta: Array, tol: float, *, exact: bool)
     ascent.restart(exact=exact or ascent.can_factor(state.free) or ascent.is_crawling(state.free))
     target = 16 * EPS * (1 + ascent.columns.scale * np.linalg.norm(beta))
     if not ascent.exact:  # the gap is about proportional to the violation
-        target = max(target, state.violation * tol / (3 * _relative_gap(dual, state.b, beta)))
+        gap = max(_relative_gap(dual, state.b, beta), EPS)
+        target = max(target, state.violation * tol / (3 * gap))
     ascent.climb(dual, float(target))
 
 
