@@ -126,7 +126,9 @@ def _level(ax: Axes, grid: Array, heights: Array, level: float, dashes: Any) -> 
     width = 1.2 if dashes == "-" else 0.8
     if heights.min() < level < heights.max():
         x1, x2 = grid[..., 0], grid[..., 1]
-        ax.contour(x1, x2, heights, [level], colors="black", linestyles=dashes, linewidths=width)
+        ax.contour(
+            x1, x2, heights, [level], colors="black", linestyles=dashes, linewidths=width, zorder=5
+        )
     return Line2D([], [], color="black", linestyle=dashes, linewidth=width)
 
 

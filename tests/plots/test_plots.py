@@ -91,6 +91,18 @@ def test_support_vectors_are_marked_by_role():
     np.testing.assert_array_equal(bound, X[svm.alpha_ == 2])
 
 
+@pytest.mark.parametrize("C", [0.01, 1, 1e4])
+@pytest.mark.parametrize("weights", [[1], [0.1, 1, 7]])
+def test_roles_are_exact_beyond_classroom_size(C, weights):
+    many, _, labels = noisy(600, 2)
+    s = np.resize(weights, 600)
+    svm = cm.SVM(C).fit(many, labels, s)
+    is_inside = svm.slack_ > 1e-6
+    np.testing.assert_array_equal(svm.alpha_[is_inside], C * s[is_inside])
+    (free,) = marked(plots.boundary(svm, many, labels, s), slice(-3, -2))
+    np.testing.assert_allclose(abs(svm.decision_function(free)), 1, atol=1e-6)
+
+
 def test_other_rows_get_no_roles():
     ax = plots.boundary(cm.SVM().fit(X, Y), X[::-1], Y[::-1])
     assert legend(ax) == ["0", "1", "f = 0", "f = ±1"]

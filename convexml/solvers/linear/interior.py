@@ -70,9 +70,16 @@ def _follow_path(risk: Risk, options: Options) -> Solution:
             report(steps, gap)
             if not gap > _ROUNDING_GAP:
                 break
-    alpha, surplus = point.duals[0], point.slacks[0]
-    alpha = np.where(alpha > surplus * alpha.max(), alpha, 0)
-    return Solution(point.w, point.b, risk.y * alpha, iterations=steps)
+    return Solution(point.w, point.b, risk.y * _on_its_bounds(risk, point), iterations=steps)
+
+
+def _on_its_bounds(risk: Risk, point: _Point) -> Array:
+    """Return α, exactly 0 or c wherever the multiplier is the vanishing factor of its product."""
+    alpha = point.duals[0]
+    vanishes = point.duals <= point.slacks * alpha.max()
+    if risk.loss is not HARD:
+        alpha = np.where(vanishes[1], risk.upper, alpha)
+    return np.where(vanishes[0], 0, alpha)
 
 
 def _step(risk: Risk, point: _Point, weights: Array, factor: Factor, wanted: Array) -> _Point:
