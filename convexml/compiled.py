@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,3 +31,16 @@ def inner(**options: Any) -> Callable[[Function], Function]:
     """Return a decorator for a loop that only compiled code calls, which compiles much sooner."""
     settings = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return cast(Callable[[Function], Function], numba.njit(**settings, **options))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, address: Any) -> Any:
+    """Ask for the memory at an address to be cached. It is a hint, so any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer, flag = builder.inttoptr(values[0], cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, flag(0), flag(2), flag(1)])  # to read, soon, as data
+
+    return numba.types.none(numba.types.intp), emit

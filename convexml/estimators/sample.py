@@ -85,7 +85,7 @@ class Sample:
         """What is taken from each column; the intercept makes up for it."""
         if self.kernel is not None:
             return np.zeros(self.take(self.y).size)
-        return offsets(self.kept_X) if self.intercept else np.zeros(self.X.shape[1])
+        return offsets(self.X, self.kept) if self.intercept else np.zeros(self.X.shape[1])
 
     @cached_property
     def level(self) -> float:
@@ -98,7 +98,7 @@ class Sample:
         s = np.ones(self.y.size) if self.s is None else self.take(self.s)
         if self.kernel is not None:
             return Kernelized(self.kernel, self.kept_X, s, self.intercept)
-        return Features(shifted(self.kept_X, self.shift), s, self.intercept)
+        return Features(shifted(self.X, self.shift, self.kept), s, self.intercept)
 
     def factor(self, every_row: bool) -> Array:
         """Return an L with LLᵀ = K, the Gram matrix of every row or of the kept ones."""

@@ -14,18 +14,22 @@ _SAMPLED_ROWS = 16
 _DOMINANT = 64  # an offset below this many ranges costs under three digits, and is worth no copy
 
 
-def offsets(X: Matrix) -> Array:
-    """Return each column's offset, or 0 where it has none that dominates.
+def offsets(X: Matrix, rows: Array | None = None) -> Array:
+    """Return each column's offset on these rows, or 0 where it has none that dominates.
 
     All of a shifted column lies within a factor of 2 of its offset, so the subtraction is exact
     (Sterbenz's lemma), and a sparse column is shifted only if it is full.
     """
-    sample = dense(X[:: 1 + X.shape[0] // _SAMPLED_ROWS])
+    few = slice(None, None, 1 + (X.shape[0] if rows is None else rows.size) // _SAMPLED_ROWS)
+    sample = dense(X[few if rows is None else rows[few]])
     first = sample[0]
     suspects = np.flatnonzero(abs(sample - first).max(axis=0) < abs(first) / _DOMINANT)
     shift = np.zeros(X.shape[1])
     if suspects.size:
-        columns = X if suspects.size == shift.size else X[:, suspects]
+        if rows is not None:
+            columns = X[np.ix_(rows, suspects)]
+        else:
+            columns = X if suspects.size == shift.size else X[:, suspects]
         ends = np.vstack([dense(columns.min(axis=0)), dense(columns.max(axis=0))])
         ratios = ends / first[suspects]
         exact = suspects[((ratios > 0.5) & (ratios < 2)).all(axis=0)]
@@ -33,13 +37,14 @@ def offsets(X: Matrix) -> Array:
     return shift
 
 
-def shifted(X: Matrix, shift: Array) -> Matrix:
-    """Return X less the shift of each column: X itself if there is none, and sparse if X is."""
+def shifted(X: Matrix, shift: Array, rows: Array | None = None) -> Matrix:
+    """Return these rows less each column's shift, in one copy at most, and sparse if X is."""
+    X = X if rows is None else X[rows]
     if not shift.any():
         return X
     if sp.issparse(X):
         return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(shift[None])
-    return X - shift
+    return np.subtract(X, shift, out=None if rows is None else X)
 
 
 def moved(parts: list[float], shift: Array, w: Array) -> float:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numba.extending import register_jitable
 
 from convexml.arrays import Array, Matrix
-from convexml.compiled import compiled
+from convexml.compiled import compiled, prefetch
 from convexml.risk import doubled
 from convexml.risk.doubled import Pair, accumulate, multiply
 
@@ -19,7 +19,7 @@ TILE = 256
 _PATCH = 4  # lines on each side of a patch of products, which stays in registers
 _BAND = 64  # lines that stay in cache while all later lines meet them
 _DOUBLED_TILE = 64  # each of these rows has running sums of its own
-_FIRST_CACHE = 2048  # numbers that are transposed together
+_AHEAD = 8192  # bytes: memory delivers them while the rows before are transposed
 _CACHE_LINE = 8
 
 Four = tuple[float, float, float, float]
@@ -72,14 +72,24 @@ def _lines(count: int, length: int) -> Array:
 @compiled()
 def _transpose(X: Array, first: int, centre: Array, scales: Array, lines: Array) -> None:
     """Fill the lines with as many rows of X − centre as there are scales, each times its own."""
-    n = X.shape[1]
-    step = max(_FIRST_CACHE // n, _CACHE_LINE) if X.strides[0] > X.itemsize else scales.size
-    for start in range(0, scales.size, step):
-        for j in range(n):
-            middle = centre[j]
-            # Unsigned indices spare Numba its test for a negative one.
-            for i in range(np.uintp(start), np.uintp(min(start + step, scales.size))):
-                lines[j, i] = (X[np.uintp(first) + i, j] - middle) * scales[i]
+    n, done = X.shape[1], 0
+    if X.strides[0] > X.itemsize:
+        done, size = scales.size - scales.size % _PATCH, _PATCH * X.strides[0]
+        for i in range(0, done, _PATCH):
+            ahead = np.intp(X.ctypes.data) + (first + i) * X.strides[0] + max(_AHEAD, size)
+            for address in range(ahead, ahead + size, _CACHE_LINE * X.itemsize):
+                prefetch(address)
+            weights = scales[i], scales[i + 1], scales[i + 2], scales[i + 3]
+            for j in range(n):
+                middle = centre[j]
+                for k in range(_PATCH):  # an unsigned index spares Numba its test for a negative
+                    lines[j, np.uintp(i + k)] = (X[np.uintp(first + i + k), j] - middle) * weights[
+                        k
+                    ]
+    for j in range(n if done < scales.size else 0):
+        middle = centre[j]
+        for i in range(np.uintp(done), np.uintp(scales.size)):
+            lines[j, i] = (X[np.uintp(first) + i, j] - middle) * scales[i]
 
 
 @compiled()

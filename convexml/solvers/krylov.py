@@ -9,7 +9,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from convexml.risk import Risk, Solution
-from convexml.solvers.linear.conjugate import ConjugateGradients
+from convexml.solvers.linear.conjugate import conjugate_gradients
+from convexml.solvers.linear.rows import all_rows
 from convexml.solvers.options import Options
 
 _PRODUCTS = 20_000
@@ -22,17 +23,21 @@ def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
     lam, limit = risk.penalty.lam, options.max_iter or _PRODUCTS
     if lam == 0:
         return _least_norm(risk, limit)
-    equation = ConjugateGradients(risk.features.X, risk.c, lam, risk.design.intercept)
-    point = start or risk.origin()
+    rows, point = all_rows(risk.features), start or risk.origin()
+    products, evened = 0, float(risk.y.size < risk.design.width)
     for _ in range(_RESTARTS):
         f = risk.scores(point.w, point.b)
         r, r_b = risk.pull(risk.multipliers(f), None)
         force = np.append(r - lam * point.w, r_b)
         allowed = 2 * lam * _MARGIN * options.tol * max(risk.objective(point.w, f), risk.floor)
-        if not force @ force > allowed or equation.products >= limit:
+        if not force @ force > allowed or products >= limit:
             break
-        step = equation.solve(force, np.sqrt(allowed / (force @ force)) / 4, limit)[0]
-        point = Solution(point.w + step[:-1], point.b + step[-1], iterations=equation.products)
+        error = np.sqrt(allowed / (force @ force)) / 4
+        step, spent = conjugate_gradients(
+            rows, risk.c, lam, force, error=error, limit=limit - products, evened=evened
+        )
+        products += spent
+        point = Solution(point.w + step[:-1], point.b + step[-1], iterations=products)
     return point
 
 
