@@ -106,7 +106,7 @@ def _compiled(X: Matrix, y: Array, h: Array, centre: Array) -> tuple[Array, int]
         pieces = parts(m, cost=per_row, at_least=int(_READING * _FEW_ROWS * n * n / per_row))
         depth = pieces[0].stop
     else:
-        pieces = parts(m, cost=(n + 2) * (n / 2 + _READING), at_least=_FEW_ROWS * n)
+        pieces = parts(m, cost=(n + 2) * (n / 2 + _READING), at_least=min(_FEW_ROWS * n, m // 2))
         depth = passes.TILE + pieces[0].stop // passes.TILE + 1
     gram = summed(in_order(lambda rows: passes.products(X, y, h, centre, rows), pieces))
     return np.where(np.tri(n + 2, dtype=bool), gram, gram.T), depth + len(pieces)
