@@ -130,6 +130,8 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
                 advice = "Set max_iter, a limit on nodes that replaces the one on time."
             if self.history_:
                 advice = 'Raise max_iter, or use solver="auto".'
+                if getattr(self, "learning_rate", None):
+                    advice += " A fixed rate can also circle the optimum: try learning_rate=None."
             warnings.warn(
                 f"{type(self).__name__} is not certified optimal after {self.n_iter_} iterations "
                 f'of "{self.solver_}". {" ".join(self.certificate_.notes)} {advice}',
