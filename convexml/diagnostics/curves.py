@@ -16,7 +16,7 @@ from convexml.diagnostics.parts import Part, as_part
 from convexml.diagnostics.pipelines import fit_transformers, last_step, weighted
 from convexml.diagnostics.running import Result, figure, run
 from convexml.errors import ConvexMLError
-from convexml.kernels.algebra import is_number
+from convexml.kernels.base import is_number
 from convexml.tables import Table
 
 DEFAULT_SIZES = 12

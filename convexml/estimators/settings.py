@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from convexml.kernels.algebra import is_number
+from convexml.kernels.base import is_number
 
 Rule = tuple[Callable[[Any], bool], str]
 

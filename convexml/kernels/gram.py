@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from convexml.arrays import EPS, Array, Matrix
-from convexml.kernels.algebra import Kernel, as_kernel
+from convexml.kernels.algebra import as_kernel
+from convexml.kernels.base import Kernel
 from convexml.kernels.semidefinite import require_semidefinite, symmetrized
 
 MAX_STORED_ROWS = 5000

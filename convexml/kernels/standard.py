@@ -3,7 +3,7 @@
 import numpy as np
 
 from convexml.arrays import Array, Matrix
-from convexml.kernels.algebra import Kernel, is_number
+from convexml.kernels.base import Kernel, is_number
 from convexml.kernels.geometry import inner_products, squared_distances
 
 

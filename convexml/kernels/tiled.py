@@ -9,7 +9,7 @@ from scipy import sparse
 
 from convexml.arrays import Array, Matrix
 from convexml.kernels import sweep
-from convexml.kernels.algebra import Kernel
+from convexml.kernels.base import Kernel
 from convexml.kernels.geometry import typical_row
 from convexml.kernels.panels import PATCH, Rows, aligned, pack_dense, scale_rows
 from convexml.kernels.standard import Gaussian, Laplacian, Linear, Polynomial
