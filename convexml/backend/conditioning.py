@@ -30,6 +30,7 @@ def whitening(A: Any, curvature: Array) -> Any:
         block = sp.csc_array(A)[:, dense].toarray()
         # A column that repeats others keeps the size that its curvature, or else rounding, gives.
         least = np.sqrt(curvature[dense]) + 1e3 * EPS * np.linalg.norm(block, axis=0)
-        R = qr(np.vstack([block, np.diag(least + (least == 0))]), mode="r")[0][: dense.size]
-        T[np.ix_(dense, dense)] = solve_triangular(R, np.eye(dense.size))
+        if np.isfinite(least).all():
+            R = qr(np.vstack([block, np.diag(least + (least == 0))]), mode="r")[0][: dense.size]
+            T[np.ix_(dense, dense)] = solve_triangular(R, np.eye(dense.size))
     return T.tocsc()

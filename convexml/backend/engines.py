@@ -21,6 +21,7 @@ _OSQP_LOCK = threading.Lock()
 # OSQP only has to come near the active set. Past this, refinement gets there sooner than it would.
 _OSQP_TOLERANCE = 1e-4
 _OSQP_ITERATIONS = 1000
+_OSQP_INFINITY = 1e30
 # Multipliers of curved cones are only as accurate as the square root of the gap.
 _CLARABEL_TOLERANCE = 1e-12
 _CLARABEL_ITERATIONS = 200
@@ -38,6 +39,9 @@ class Answer:
 
 def run_osqp(qp: QP, max_iter: int | None, start: tuple[Array, Array] | None = None) -> Answer:
     """Run OSQP without its polishing, which prints, and which refinement replaces."""
+    failed = Answer("failed", np.zeros_like(qp.q), np.zeros_like(qp.b), 0)
+    if not (np.where(qp.is_equality, abs(qp.b), -qp.b) < _OSQP_INFINITY).all():
+        return failed  # OSQP would print that its bounds cross
     P, upper = qp.P, qp.P.row <= qp.P.col
     solver = osqp.OSQP(algebra="builtin")
     try:
@@ -54,7 +58,7 @@ def run_osqp(qp: QP, max_iter: int | None, start: tuple[Array, Array] | None = N
             verbose=False,
         )
     except osqp.OSQPException:
-        return Answer("failed", np.zeros_like(qp.q), np.zeros_like(qp.b), 0)
+        return failed
     if start is not None:
         solver.warm_start(*start)
     with _OSQP_LOCK:

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexml import backend
-from convexml.arrays import DENSE_ENTRIES, Array, dense
+from convexml.arrays import DENSE_ENTRIES, Matrix, dense
 from convexml.duality.problems import require_convex
 from convexml.duality.solving import attempt
 from convexml.errors import SeparationError
@@ -27,7 +27,6 @@ from convexml.solvers.compressed import CompressedStep
 from convexml.solvers.existence import require_overlap
 
 _STEPS = 60  # of Newton's method; a cone solver's noise can keep it from seeing that it is done
-_PROBE = 2.0**200  # beside a step this long, a constraint's constant rounds none of its slope away
 _FAR = 1e12  # a score; a convex set that reaches this far along a ray is taken to hold all of it
 
 
@@ -66,23 +65,23 @@ class Constraints:
         """Return linear constraints as Aw + ab ≤ h, on the sample's design."""
         if not self.written:
             return None
+        self.w.save_value(np.zeros(self.w.size))
+        if self.sample.intercept:
+            self.b.save_value(np.array(0.0))
+        excess = cp.hstack([cp.vec(each.expr, order="C") for each in self.written])
         with np.errstate(invalid="ignore"):
-            offset = self._excess(np.zeros(self.w.size), 0.0)
-            binds = offset > -np.inf  # an infinite limit is no limit
+            offset, slopes = dense(excess.value), excess.grad
+        binds = offset > -np.inf  # an infinite limit is no limit
 
-            def slope(w: Array, b: float) -> Array:
-                return np.where(binds, self._excess(_PROBE * w, _PROBE * b) - offset, 0) / _PROBE
+        def slope(leaf: cp.Expression) -> Matrix:
+            found = slopes.get(leaf, sp.csr_array((leaf.size, excess.size)))
+            return (
+                sp.diags_array(1.0 * binds)
+                @ sp.csr_array(found if sp.issparse(found) else [[found]]).T
+            )
 
-            a = slope(np.zeros(self.w.size), 1.0)
-            entries, places = [], []
-            for j, shift in enumerate(self.sample.shift):
-                column = slope(np.eye(1, self.w.size, j)[0], 0.0) - shift * a
-                places.append(np.flatnonzero(column))
-                entries.append(column[places[-1]])
-        ends = np.cumsum([0, *map(len, places)])
-        A = sp.csc_array(
-            (np.concatenate(entries), np.concatenate(places), ends), (a.size, self.w.size)
-        )
+        a = dense(slope(self.b))[:, 0]
+        A = slope(self.w) - sp.csr_array(a[:, None]) @ sp.csr_array(self.sample.shift[None])
         h = np.where(binds, -offset, 1.0)
         sizes = [each.size for each in self.written]
         rows = {
@@ -92,12 +91,6 @@ class Constraints:
         is_equality = [isinstance(each, cp.constraints.Equality) for each in self.written]
         A = A.toarray() if a.size * self.w.size <= DENSE_ENTRIES else A.tocsr()
         return Sides(A, a, h - a * self.sample.level, np.repeat(is_equality, sizes), rows)
-
-    def _excess(self, w: Array, b: float) -> Array:
-        self.w.save_value(w)
-        if self.sample.intercept:
-            self.b.save_value(np.array(b))
-        return np.concatenate([dense(each.expr.value).ravel() for each in self.written])
 
 
 def fit_by_steps(risk: Risk, options: Options, instance: Instance) -> Fit | None:

@@ -11,7 +11,10 @@ from convexml.arrays import Array
 from convexml.estimators.base import Model
 from convexml.estimators.fits import Fit
 from convexml.estimators.sample import Sample
-from convexml.estimators.validation import class_codes
+from convexml.estimators.validation import class_codes, require_measurable
+
+MAX_LABELS = 100_000_000
+"""The most classes × rows in a one-vs-all fit, which keeps several 800 MB arrays of that size."""
 
 
 class Regressor(RegressorMixin, Model):  # type: ignore[misc]
@@ -20,7 +23,9 @@ class Regressor(RegressorMixin, Model):  # type: ignore[misc]
     def _encode(self, y: Array, s: Array | None) -> tuple[Array, None]:
         if y.dtype.kind not in "biuf":  # objects and text, which may hide a missing value
             y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        return np.ascontiguousarray(y, dtype=np.float64), None
+        y = np.ascontiguousarray(y, dtype=np.float64)
+        require_measurable(y, s)
+        return y, None
 
     def predict(self, X: Any) -> Array:
         """Return the score of each row."""
@@ -44,6 +49,12 @@ class Classifier(ClassifierMixin, Model):  # type: ignore[misc]
             raise ValueError(
                 f"A classifier needs at least two classes, but there is only one class in {where}: "
                 f"{classes[present].tolist()[0]!r}."
+            )
+        if present.sum() > 2 and present.sum() * y.size > MAX_LABELS:
+            raise ValueError(
+                f"One-vs-all holds a label for each class on each row, up to {MAX_LABELS:,}, "
+                f"and y has {present.sum():,} classes on {y.size:,} rows. If y is a quantity, use "
+                "a regression. Otherwise fit `y == label`, one class at a time."
             )
         if present.all():
             return codes, classes

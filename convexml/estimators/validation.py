@@ -14,14 +14,39 @@ from convexml.estimators.targets import complete_target
 _CONVERSION = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 
 
-def training_data(model: Any, X: Any, y: Any) -> tuple[Matrix, Array]:
-    """Return finite X in float64 and a flat y, and note the columns on the model."""
+def training_data(model: Any, X: Any, y: Any, *, is_squared: bool) -> tuple[Matrix, Array]:
+    """Return finite X in float64 and a flat y, and note the columns on the model.
+
+    `is_squared` says that the fit will sum the squares of X, as all do that have no kernel.
+    """
     y = complete_target(y)
     is_flat = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"
     is_ready = _is_converted(X) and is_flat and y.size == X.shape[0] and _is_surely_finite(y)
     X, y = validate_data(model, X, y, skip_check_array=is_ready, **_CONVERSION)
-    require_finite(model, X)
+    entries = X.data if sp.issparse(X) else X
+    if not _is_surely_finite(entries):
+        require_finite(model, X)
+        if is_squared and not _is_surely_finite(np.ascontiguousarray(entries)):
+            raise _out_of_range("X", "large")
     return X, y
+
+
+def require_measurable(y: Array, s: Array | None) -> None:
+    """Raise `ValueError` unless Σ sᵢyᵢ², the scale of a squared loss, is an ordinary float64."""
+    with np.errstate(all="ignore"):
+        total = y @ (y if s is None else s * y)
+    name = "y" if s is None else "y, or sample_weight,"
+    if not total < np.inf:
+        raise _out_of_range(name, "large")
+    if total < np.finfo(float).tiny and (y if s is None else y[s > 0]).any():
+        raise _out_of_range(name, "small")
+
+
+def _out_of_range(name: str, how: str) -> ValueError:
+    return ValueError(
+        f"{name} is so {how} that its sum of squares leaves the range of float64. Change its "
+        "units, so that its values are between about 1e-150 and 1e150."
+    )
 
 
 def new_rows(model: Any, X: Any) -> Matrix:

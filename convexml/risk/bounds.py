@@ -79,6 +79,7 @@ def sharpened_value(risk: Risk, solution: Solution, f: Array, point: DualPoint) 
     penalty, w = risk.penalty, solution.w
     curvature = None if risk.loss.curvature is None else risk.curvature(f)
     rounding = ROUNDING * _terms(risk, f, curvature, point)
+    rounding[rounding == np.inf] = 0  # an overflow excuses nothing
     if curvature is not None:
         point = _after_newton_step(risk, w, curvature, point, rounding)
     wanted = penalty.subgradient(w, point.r)

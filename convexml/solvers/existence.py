@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import linprog, nnls
 
-from convexml.arrays import Array, Matrix, dense, rows_of
+from convexml.arrays import Array, Matrix, dense, power_of_two, rows_of
 from convexml.errors import NotSeparableError, SeparationError
 from convexml.kernels import Gram
 from convexml.risk import HARD, Features, Kernelized, Risk, Solution
@@ -97,6 +97,7 @@ def _shared_point(risk: Risk, solution: Solution) -> Array | None:
     else:
         X = design.X[rows]
         X = dense(X[:, np.unique(X.indices)] if sp.issparse(X) and X.nnz else X)
+        X = X / power_of_two(abs(X).max(axis=0))  # so that no column's squares underflow
     Z = _whitened(Features(X, np.ones(rows.size), design.intercept), risk.y[rows])[0]
     system, right = np.vstack([Z.T, np.ones(rows.size)]), np.append(np.zeros(Z.shape[1]), 1)
     weights, distance = nnls(system, right, maxiter=30 * rows.size)

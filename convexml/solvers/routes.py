@@ -81,10 +81,14 @@ def choose(risk: Risk, options: Options) -> list[str]:
         return [options.solver]
     if risk.loss is ZERO_ONE:
         return ["scip"]
-    if risk.has_kernel and risk.y.size > _KERNEL_CLASSROOM:
+    limit = _KERNEL_CLASSROOM if risk.has_kernel else CLASSROOM
+    declared = ["osqp", "clarabel"] if max(risk.y.size, risk.design.width) <= limit else []
+    return list(dict.fromkeys(declared + _at_any_size(risk)))
+
+
+def _at_any_size(risk: Risk) -> list[str]:
+    if risk.has_kernel:
         return _with_kernel(risk)
-    if max(risk.y.size, risk.design.width) <= CLASSROOM:
-        return ["osqp", "clarabel"]
     if risk.sides is not None:
         is_newton = risk.loss.curvature is not None and isinstance(risk.penalty, L2)
         is_small = max(risk.sides.A.shape) * risk.design.width <= MAX_ENTRIES

@@ -9,7 +9,8 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import convexml as cm
-from tests.support.models import NuSVM, noisy
+from examples.gallery import NuSVM
+from tests.support.models import noisy
 
 X, target, labels = noisy()
 HOLED = np.where(np.arange(40)[:, None] == 7, np.nan, X)
