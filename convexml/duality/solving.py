@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from convexml.certificate import Certificate
 from convexml.duality.diagnosis import refute
-from convexml.duality.kkt.check import require_tolerance
+from convexml.duality.kkt.check import Point, require_tolerance
 from convexml.duality.problems import require_convex
 from convexml.duality.routes import certified_run
 from convexml.duality.state import State, borrowed
@@ -81,7 +81,8 @@ def attempt(
     with borrowed(problem):
         run = certified_run(problem, tol, solver, max_iter)
         answer = State(problem)
-        if run.certificate is None or not run.certificate.optimal:
+        is_certified = run.certificate is not None and run.certificate.optimal
+        if not is_certified or Point(problem).dwarfs_a_limit(tol):
             refute(problem)
     if run.certificate is None or run.solver is None:
         raise ConvexMLError(

@@ -12,7 +12,7 @@ from convexml import programs
 from convexml.arrays import Array
 from convexml.estimators import settings
 from convexml.estimators.builtin import BuiltIn, Descends
-from convexml.estimators.declaration import asks_for, arguments_for, call
+from convexml.estimators.declaration import arguments_for, asks_for, call
 from convexml.estimators.fits import Fit
 from convexml.estimators.logistic import probabilities
 from convexml.estimators.sample import Sample
@@ -57,6 +57,7 @@ class _Margin(Classifier, BuiltIn):
         """Return each row's distance |f|/‖w‖ from the separating plane, in feature space."""
         return np.asarray(abs(self.decision_function(X)) * self.margin_ / 2)
 
+    @np.errstate(over="ignore", invalid="ignore")  # on a point that has been warned of
     def _keep(self, sample: Sample, fits: list[Fit]) -> None:
         super()._keep(sample, fits)
         design = sample.design

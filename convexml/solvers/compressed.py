@@ -74,7 +74,8 @@ class CompressedStep:
 
     def _with_exact_zeros(self, R: Array, z: Array, w: Array, nu: Array | None) -> Array:
         """Zero each coefficient whose own best value, with the others fixed, is 0 to rounding."""
-        lengths = np.linalg.norm(R, axis=0)
+        # The penalty stiffens a column of zeros, whose coefficient a constraint may still need.
+        lengths = np.hypot(np.linalg.norm(R, axis=0), self.risk.penalty.lam / self.unit)
         r = (z - R @ w) @ R
         if self.risk.sides is not None:
             r -= nu @ self.risk.sides.A

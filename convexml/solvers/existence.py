@@ -62,7 +62,7 @@ def _balanced(risk: Risk, weights: Array) -> Array | None:
     if not 0 < weights.sum() < np.inf:
         return None
     factor = Curvature(risk.features.X, weights, risk.design.intercept).factor(0.0)
-    if factor.condition > _RESOLVED:
+    if factor.condition > _RESOLVED or not len(factor.root):  # tiny columns' squares vanish
         return None
     for _ in range(3):
         change = risk.y * risk.scores(*factor.solve(*risk.pull(risk.y * weights, None)))

@@ -125,7 +125,8 @@ class Referee:
         return self.c[kept] @ at + self.lam * penalty, doubt
 
     def is_feasible(self, w, b, tol):
-        if VIOLATIONS[self.trial.constraint](w) > tol * max(abs(w).sum(), 1):
+        natural = self.trial.y_unit / LONG(self.trial.x_unit) * (tol > 1e-9)  # of a coefficient
+        if VIOLATIONS[self.trial.constraint](w) > tol * (abs(w).sum() + natural):
             return False
         terms = abs(self.X) @ abs(w) + abs(b)
         margins = self.y * (self.X @ w + b) + ROUNDING * terms
@@ -136,7 +137,9 @@ class Referee:
         certificate, (w, b) = model.certificate_, self.point(model)
         value, doubt = self.objective(w, b)
         assert np.isfinite(value), "certified, but not finite"
-        floor = self.objective(0 * w, 0 * b)[0] * 1e-6 * (self.trial.loss == "squared")
+        # Both methods document a floor, so that an optimum near 0 can be certified.
+        share = 1e-2 if certificate.method == "kkt" else 1e-6 * (self.trial.loss == "squared")
+        floor = share * self.objective(0 * w, 0 * b)[0]
         allowed = TOL[certificate.method] * max(value, floor) + doubt
         assert self.is_feasible(w, b, 1e-5), "certified, but infeasible"
         assert abs(value - certificate.primal) <= allowed, f"value {value}, {certificate.primal}"

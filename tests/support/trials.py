@@ -158,6 +158,8 @@ def trials(draw, shapes, *, extreme):
         "intercept": pick(True, True, False),
         "flaw": pick(None, *FLAWS),
         "noise": pick(1.0, 0.0),
+        "x_unit": None if kernel else sometimes(1e-4, 1e4),
+        "y_unit": sometimes(1e-6, 1e6),
         "weights": sometimes("whole", "uneven"),
         "container": sometimes("csr", "csr", "csc", "fortran", "read_only", "list", "pandas"),
         "kernel": kernel,

@@ -15,6 +15,7 @@ from convexml.duality.kkt.stationarity import least_slope
 from convexml.duality.kkt.values import value_of
 from convexml.duality.problems import constraint_names, require_convex
 
+_LARGEST = np.finfo(float).max ** 0.5
 _INACTIVE = 1e-5  # relative slack; an interior-point method leaves active rows far less than this
 _MULTIPLIER_FLOOR = 1e-2  # of objective/row, the multiplier of a row that decides the optimum
 
@@ -130,6 +131,8 @@ class Point:
         cost, gap = self.cost, float(y @ self._values)
         if not np.isfinite(cost):
             notes = ("The objective is not finite at this point.", *notes)
+        if abs(self._lifted.A.data).max(initial=0) > _LARGEST:
+            notes = ("A coefficient is so large that its square overflows float64.", *notes)
         sense = -1 if isinstance(self._problem.objective, cp.Maximize) else 1
         return Certificate(
             primal=sense * cost + 0.0,
@@ -152,6 +155,17 @@ class Point:
     def violation(self) -> float:
         """Return the relative primal feasibility, which needs no multipliers."""
         return _worst([_worst(self._violations(block)) for block in self._blocks])
+
+    def dwarfs_a_limit(self, tol: float) -> bool:
+        """Tell whether the point is so far out that a constraint's constant is lost within `tol`.
+
+        Constraints that conflict can seem to hold at such a point.
+        """
+        limits = (abs(self._lifted.c[block.cones.rows]).max(axis=1) for block in self._blocks)
+        return any(
+            ((limit > 0) & (limit <= tol * self._size(block))).any()
+            for limit, block in zip(limits, self._blocks, strict=True)
+        )
 
     @np.errstate(all="ignore")
     def zero_inactive_multipliers(self) -> bool:
