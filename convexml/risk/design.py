@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from convexml.arrays import Array, Matrix, dense, tiles
+from convexml.arrays import EPS, Array, Matrix, dense, tiles
 from convexml.kernels import Gram, Kernel
 from convexml.risk.curvature import Curvature
 from convexml.risk.moments import summed
 
 _CANCELLED = 0.01  # a length below this share of that about the centre has lost its digits
+_TYPICAL_ROWS = 16
 
 
 def _key(w: Array) -> bytes:
@@ -119,6 +120,11 @@ class Kernelized(Design):
 
     def largest_entry(self, row: int) -> float:
         return 1.0
+
+    def rounding(self, beta: Array) -> float:
+        """Estimate the error that rounding K's entries leaves in a score, from the largest β."""
+        rows = np.argpartition(abs(beta), -min(beta.size, _TYPICAL_ROWS))[-_TYPICAL_ROWS:]
+        return EPS * float(np.linalg.norm(beta) * abs(self.gram.block(rows)).mean())
 
     @property
     def is_definite(self) -> bool:

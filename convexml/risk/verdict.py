@@ -7,7 +7,8 @@ import numpy as np
 from convexml.arrays import Array
 from convexml.certificate import Certificate
 from convexml.risk.bounds import DualPoint, dual_value, precise_bracket, repaired, sharpened_value
-from convexml.risk.losses import SQUARED, ZERO_ONE
+from convexml.risk.design import Kernelized
+from convexml.risk.losses import HARD, SQUARED, ZERO_ONE
 from convexml.risk.model import Risk, Solution
 from convexml.risk.quadratic import bracket
 from convexml.risk.residuals import constraint_residuals, ratio, stationarity
@@ -85,6 +86,12 @@ def _from_rows(risk: Risk, solution: Solution, tol: float) -> Certificate:
         reasons.append(f"The gap, {gap:.1e}, is above the tolerance.")
     if not violation <= tol:
         reasons.append(f"A constraint is violated by {violation:.1e}, above the tolerance.")
+    if isinstance(risk.design, Kernelized):
+        rounding = risk.design.rounding(solution.w)
+        if rounding > tol:
+            reasons.append(f"Kβ cancels so far that float64 leaves errors of {rounding:.0e} in it.")
+        elif reasons and risk.loss is HARD:
+            reasons.append("The margin may be too thin for float64 to resolve.")
     return Certificate(
         primal=primal,
         dual=dual,
