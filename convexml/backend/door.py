@@ -17,8 +17,9 @@ from convexml.backend.engines import Answer, Status, run_clarabel, run_osqp
 from convexml.backend.qp import QP
 from convexml.backend.refine import refine
 
-Form = Literal["best", "conic", "whitened"]
+Form = Literal["best", "brief", "conic", "whitened"]
 
+_BRIEF_STEPS = 80  # Newton steps that cost about as much as a whole run of Clarabel
 _OVERRULES = 1e-9  # a point with this KKT error refutes a claim that there is no optimum
 
 
@@ -44,17 +45,18 @@ def run(
     "solved", values and multipliers are left on the problem. If it is "infeasible", the multipliers
     are the solver's Farkas ray. If it is "failed", the problem is untouched.
 
+    With `form="brief"`, the refinement of a large QP gives up once Clarabel would be the quicker.
     With `form="conic"` even a QP goes to Clarabel as a cone program, in its own units, and is not
     refined. "whitened" adds a change of basis, for data whose columns are nearly parallel.
     """
-    quadratic = form == "best" and is_qp(problem)
+    quadratic = form in ("best", "brief") and is_qp(problem)
     with np.errstate(all="ignore"):  # overflow ends in a point that no certificate accepts
         data, chain, inverse = standard_form(problem, cp.OSQP if quadratic else cp.CLARABEL)
         if not isinstance(data, dict) or "dims" not in data:  # there are no variables
             problem.unpack(chain.invert(chain.solve_via_data(problem, data), inverse))
             return Outcome("solved" if problem.status == cp.OPTIMAL else "infeasible", 0)
         if quadratic:
-            answer, result = _solve_qp(data, solver, max_iter)
+            answer, result = _solve_qp(data, solver, max_iter, form)
         else:
             answer, result = _solve_conic(data, max_iter, form)
         if answer.status != "failed":
@@ -90,7 +92,9 @@ def _with_plain_forms(problem: cp.Problem) -> cp.Problem:
     return cp.Problem(rewritten(problem.objective), problem.constraints + ties)
 
 
-def _solve_qp(data: dict[str, Any], solver: str, max_iter: int | None) -> tuple[Answer, Any]:
+def _solve_qp(
+    data: dict[str, Any], solver: str, max_iter: int | None, form: Form
+) -> tuple[Answer, Any]:
     """Return the refined answer, and the same in the form of OSQP's result, which cvxpy reads."""
     P, A = data["P"].tocoo(), sp.vstack([data["A"], data["F"]], format="csc").tocoo()
     A.eliminate_zeros()
@@ -107,7 +111,8 @@ def _solve_qp(data: dict[str, Any], solver: str, max_iter: int | None) -> tuple[
     # From a point that has diverged, refinement ends far out along a ray of optima.
     is_near = solved and not qp.is_worse_than_origin(answer.x, answer.y)
     x, y = (answer.x, answer.y) if is_near else (np.zeros_like(qp.q), np.zeros_like(b))
-    point, steps = refine(qp, x, y, max_iter)
+    is_brief = form == "brief" and qp.bordered
+    point, steps = refine(qp, x, y, max_iter, patience=_BRIEF_STEPS if is_brief else None)
     if solved or point.error <= _OVERRULES:
         answer = Answer("solved", point.x, point.y, answer.iterations + steps)
     answer = replace(answer, x=answer.x * x_unit, y=answer.y * y_unit)

@@ -22,6 +22,7 @@ _OSQP_LOCK = threading.Lock()
 _OSQP_TOLERANCE = 1e-4
 _OSQP_ITERATIONS = 1000
 _OSQP_INFINITY = 1e30
+_OSQP_BORDERED_ITERATIONS = 50  # where a Newton step costs only as much as five of these
 # Multipliers of curved cones are only as accurate as the square root of the gap.
 _CLARABEL_TOLERANCE = 1e-12
 _CLARABEL_ITERATIONS = 200
@@ -53,7 +54,7 @@ def run_osqp(qp: QP, max_iter: int | None, start: tuple[Array, Array] | None = N
             qp.b,
             eps_abs=_OSQP_TOLERANCE,
             eps_rel=_OSQP_TOLERANCE,
-            max_iter=max_iter or _OSQP_ITERATIONS,
+            max_iter=max_iter or (_OSQP_BORDERED_ITERATIONS if qp.bordered else _OSQP_ITERATIONS),
             polishing=False,
             verbose=False,
         )

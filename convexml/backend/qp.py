@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexml.arrays import DENSE_ENTRIES, Array, power_of_two
+from convexml.backend.bordered import Bordered
 
 _SCALING_PASSES = 6  # each halves the logarithm of the imbalance that is left
+_BORDERED_SIZE = 1000  # variables and rows from which the structure repays the search for it
 _FLOOR = 1e-3  # of the largest row: what a row whose own terms vanish is measured against
 _ZERO = 1e-7  # of its natural size: what a vector that vanishes whole is measured against
 
@@ -33,6 +35,13 @@ class QP:
         is_small = self.q.size * (self.q.size + self.b.size) <= DENSE_ENTRIES
         P, A = (each.toarray() if is_small else each.tocsr() for each in (self.P, self.A))
         return P, A
+
+    @cached_property
+    def bordered(self) -> Bordered | None:
+        """The matrix [P Aᵀ; A 0], if it is large and has that form."""
+        if self.q.size + self.b.size < _BORDERED_SIZE:
+            return None
+        return Bordered.of(sp.block_array([[self.P, self.A.T], [self.A, None]], format="csr"))
 
     @cached_property
     def is_equality(self) -> Array:

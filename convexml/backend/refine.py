@@ -16,10 +16,11 @@ from convexml.backend.saddle import saddle_solver
 
 ROUNDING = 100 * EPS  # a relative KKT error that sums of a few hundred terms can reach
 _WEIGHTS = (*np.logspace(-2, -14, 13), 1e-14)  # of the proximal terms, one for each step
+_GENTLE_WEIGHTS = (1.0, 0.1)  # come first where thousands of rows may have to change side
 _POLISH_WEIGHT = 1e-11  # small enough that each correction gains several digits
 _CORRECTIONS = 8
 _NEWTON_STEPS = 200  # of one proximal step; the next one goes on from where it stopped
-_PATIENCE = 3  # unfinished proximal steps; more are seen only where rounding decides the active set
+_TRIES = 3  # unfinished proximal steps; more are seen only where rounding decides the active set
 
 
 @dataclass(frozen=True)
@@ -31,24 +32,27 @@ class Point:
     error: float
 
 
-def refine(qp: QP, x: Array, y: Array, max_steps: int | None = None) -> tuple[Point, int]:
+def refine(
+    qp: QP, x: Array, y: Array, max_steps: int | None = None, *, patience: int | None = None
+) -> tuple[Point, int]:
     """Return the best point reached from (x, y), and the number of Newton steps taken.
 
     Inactive rows get a multiplier of exactly 0, and variables on a bound get exactly that bound.
+    With `patience`, the first proximal step that needs that many Newton steps is the last.
     """
     y = np.where(qp.is_equality | (y > np.maximum(-qp.excess(x), 0)), y, 0)
     best, steps = Point(x, y, qp.error(x, y)), 0
-    unfinished = 0
-    for weight in _WEIGHTS:
+    most, tries = (patience, 1) if patience else (_NEWTON_STEPS, _TRIES)
+    for weight in (_GENTLE_WEIGHTS if qp.bordered else ()) + _WEIGHTS:
         # ε multiplies x where multipliers are summed, and δ multiplies y where x is summed.
         least_x, least_y = qp.least_sizes(x)
         units = np.clip(_size(y, least_y) / _size(x, least_x), 1e-30, 1e30)
         small = min(weight, _POLISH_WEIGHT)
-        budget = _NEWTON_STEPS if max_steps is None else min(_NEWTON_STEPS, max_steps - steps)
+        budget = most if max_steps is None else min(most, max_steps - steps)
         try:
             polished = _polish(qp, x, y, epsilon=small * units, delta=small / units)
             best = min(polished, best, key=lambda point: point.error)
-            if best.error <= ROUNDING or budget <= 0 or unfinished == _PATIENCE:
+            if best.error <= ROUNDING or budget <= 0 or tries == 0:
                 break
             x, y, taken = _proximal_step(
                 qp,
@@ -61,7 +65,7 @@ def refine(qp: QP, x: Array, y: Array, max_steps: int | None = None) -> tuple[Po
         except np.linalg.LinAlgError:
             break
         steps += taken
-        unfinished += taken == _NEWTON_STEPS
+        tries -= taken == most
         best = min(best, Point(x, y, qp.error(x, y)), key=lambda point: point.error)
     return _without_ties(qp, best), steps
 

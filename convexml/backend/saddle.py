@@ -3,20 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.linalg import lapack
-from scipy.sparse.linalg import splu
 
 from convexml.arrays import Array
+from convexml.backend.factoring import factor
 from convexml.backend.qp import QP
 
-_DENSE_SIZE = 160  # up to here a dense factorization costs less than ordering a sparse one
-_DENSE_SHARE = 0.15  # and from this share of non-zeros on, the factors are full anyway
+Saddle = Callable[[Array, Array], tuple[Array, Array]]
 
 
-def saddle_solver(
-    qp: QP, active: Array, epsilon: float, delta: float
-) -> Callable[[Array, Array], tuple[Array, Array]]:
+def saddle_solver(qp: QP, active: Array, epsilon: float, delta: float) -> Saddle:
     """Factor the system below, and return the function (r, s) → (dx, dy) that solves it.
 
         (P + εI) dx + Aᵀdy = r
@@ -30,6 +25,8 @@ def saddle_solver(
     numpy.linalg.LinAlgError
         If the system is singular in floating point.
     """
+    if qp.bordered:
+        return _bordered_solver(qp, active, epsilon, delta)
     P, A, n = qp.P, qp.A, qp.q.size
     kept = active & ~qp.is_bound
     size = n + int(kept.sum())
@@ -39,7 +36,7 @@ def saddle_solver(
     diagonal = np.full(size, -delta)
     diagonal[:n] = epsilon + np.bincount(variable, a * a / delta, n)
     row, col = (n - 1 + np.cumsum(kept))[A.row[in_kept]], A.col[in_kept]
-    solve = _factor(
+    solve = factor(
         np.concatenate([P.data, A.data[in_kept], A.data[in_kept], diagonal]),
         np.concatenate([P.row, row, col, np.arange(size)]),
         np.concatenate([P.col, col, row, np.arange(size)]),
@@ -55,15 +52,17 @@ def saddle_solver(
     return solution
 
 
-def _factor(entries: Array, row: Array, col: Array, size: int) -> Callable[[Array], Array]:
-    if size <= _DENSE_SIZE or entries.size > _DENSE_SHARE * size**2:
-        matrix = np.bincount(row * size + col, entries, size**2).reshape(size, size)
-        lu, pivots, singular = lapack.dgetrf(matrix.T, overwrite_a=True)
-        if singular:
-            raise np.linalg.LinAlgError("singular KKT system")
-        return lambda right: lapack.dgetrs(lu, pivots, right)[0]
-    try:
-        factors = splu(sp.csc_array((entries, (row, col)), (size, size)), diag_pivot_thresh=0.01)
-    except RuntimeError as error:
-        raise np.linalg.LinAlgError("singular KKT system") from error
-    return lambda right: factors.solve(right)
+def _bordered_solver(qp: QP, active: Array, epsilon: float, delta: float) -> Saddle:
+    assert qp.bordered
+    (P, A), n = qp.operators, qp.q.size
+    shift = np.repeat([epsilon, -delta], [n, active.size])
+    solve = qp.bordered.factor(shift, np.append(np.ones(n, dtype=bool), active))
+
+    def solution(r: Array, s: Array) -> tuple[Array, Array]:
+        right = np.append(r, s)
+        step = solve(right)
+        # Dividing by ε loses digits that pivoting would keep. One correction restores them.
+        step += solve(right - shift * step - np.append(P @ step[:n] + step[n:] @ A, A @ step[:n]))
+        return step[:n], step[n:]
+
+    return solution

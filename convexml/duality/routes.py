@@ -48,7 +48,7 @@ def shortfall(certificate: Certificate) -> float:
 def _routes(problem: cp.Problem, solver: str | None) -> list[tuple[str, backend.Form]]:
     routes: list[tuple[str, backend.Form]] = [("clarabel", "best"), ("clarabel", "whitened")]
     if backend.is_qp(problem):
-        routes.insert(0, ("osqp", "best"))
+        routes.insert(0, ("osqp", "best" if solver else "brief"))
     routes = [route for route in routes if solver in (None, route[0])]
     if not routes:
         raise ValueError(

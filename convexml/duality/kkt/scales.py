@@ -16,6 +16,7 @@ _OBJECTIVE_FLOOR = 1e-2
 # Terms that cancel within a row count for this much. Counted in full, the large Xw and b that go
 # with uncentred data would hide any violation of a margin.
 _CANCELLED = 1e-4
+_STAKE = 10  # times the objective's terms: the most that one unit of a variable may cost
 _RESIDUE = 1e-12  # of the largest row: a constant this small is what rounding left of a zero
 
 
@@ -50,22 +51,35 @@ def scales_of(lifted: Lifted) -> Scales:
     terms = magnitude @ v
     c[c < _RESIDUE * terms[1:].max(initial=0)] = 0
     natural = _natural_units(lifted, c, magnitude, squares)
-    unit = _carried_through_atoms(lifted, squares, np.fmin(natural, 1))
+    limit = _affordable_units(lifted, magnitude, squares, terms[0])
+    most = np.minimum(limit, 1)
+    unit = np.fmin(_carried_through_atoms(lifted, squares, np.fmin(natural, most)), limit)
 
     largest = np.zeros(v.size)
     np.maximum.at(largest, lifted.column_group, v)
     peers = largest[lifted.column_group]
-    loose = np.where(lifted.is_variable, np.fmin(natural, np.maximum(peers, 1)), 0)
+    loose = np.where(lifted.is_variable, np.fmin(natural, np.maximum(peers, most)), 0)
     # A row that bounds an atom by a constant has that constant to go by.
     floor = np.sqrt(squares @ loose**2 + (c == 0) * (squares @ (unit * ~lifted.is_variable) ** 2))
     return Scales(
         objective=float(terms[0] + _objective_floor(lifted, magnitude, unit)) or 1.0,
         rows=c + floor + _CANCELLED * terms + np.finfo(float).tiny,
         noise=_ROUNDING * (terms + c),
-        reach=np.fmax(np.maximum(v, 1), natural * lifted.is_variable),
+        reach=_reach(lifted, c, natural),
         peers=peers,
         magnitude=magnitude,
     )
+
+
+def _reach(lifted: Lifted, c: Array, natural: Array) -> Array:
+    """Return each column's own size, raised to 1 unless all the constants and values are less.
+
+    The variables of conic forms have no value, and take that of the largest variable.
+    """
+    v = abs(lifted.v)
+    least = min(1, max(c.max(), v.max(initial=0))) if c[1:].any() else 1
+    v[lifted.is_auxiliary] = v[lifted.is_variable].max(initial=0)
+    return np.asarray(np.fmax(np.maximum(v, least), natural * lifted.is_variable))
 
 
 def _natural_units(lifted: Lifted, c: Array, magnitude: Any, squares: Any) -> Array:
@@ -80,6 +94,37 @@ def _natural_units(lifted: Lifted, c: Array, magnitude: Any, squares: Any) -> Ar
     units = np.full(lifted.v.size, np.nan)
     np.fmin.at(units, matched.col, np.where(matched.data > 0, matched.data, np.nan))
     return units
+
+
+def _affordable_units(lifted: Lifted, magnitude: Any, squares: Any, objective: float) -> Array:
+    """Return the size at which each column's linear price outweighs all that is at stake.
+
+    A price p against a curvature h is worth p²/h, however small that is beside the coefficients.
+    So the ν-SVM, which has no constants, has an optimum that goes as the square of its data.
+    """
+    pieces, height = lifted.pieces, lifted.c.size
+    by_column, on_rows = magnitude.T, np.zeros(height)
+    on_rows[0] = 1
+    price = by_column @ on_rows
+    # A constraint passes on the lowest price among its columns, each shared among its rows.
+    is_limit = np.zeros(height)
+    for block in lifted.blocks:
+        is_limit[block.cones.rows] = 1
+    filled = np.flatnonzero(np.diff(magnitude.indptr))
+    for _ in range(lifted.depth + 1 if lifted.smooth and filled.size else 0):
+        shared = np.where(price > 0, price / (by_column @ is_limit), np.nan)
+        lowest = np.fmin.reduceat(shared[magnitude.indices], magnitude.indptr[filled])
+        is_new = (is_limit[filled] > 0) & (on_rows[filled] == 0) & np.isfinite(lowest)
+        on_rows[filled[is_new]] = lowest[is_new]
+        on_rows[pieces.rows] = price[pieces.out]
+        price = by_column @ on_rows
+    stiffness = np.zeros(height)
+    for link in lifted.smooth:
+        bend = link.roots[0] ** 2 if link.hessian is None else abs(link.hessian.diagonal())
+        stiffness[link.rows[0]] = price[link.out] * bend
+    worth = price**2 / (stiffness @ squares)
+    stake = _STAKE * objective + worth[worth > 0].min(initial=np.inf)
+    return np.where(price > 0, stake / price, np.inf)
 
 
 def _carried_through_atoms(lifted: Lifted, squares: Any, unit: Array) -> Array:

@@ -230,3 +230,27 @@ def test_many_kinks():
     assert by_hand(cost, [], [(x, shrunk)]).optimal
     shrunk[np.argmax(shrunk)] = 0
     assert not by_hand(cost, [], [(x, shrunk)]).optimal
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e-5, 1e-9])
+def test_an_optimum_that_is_tiny_beside_its_coefficients_is_judged_at_its_own_size(scale):
+    """The ν-SVM has no constants: its w goes as the data, and its optimum as their square."""
+    data = case("plain", 0)
+    noise = np.random.default_rng(0).normal(size=data.X.shape) / 10
+    plain, small, other = (
+        model_problem("nu-SVM", replace(data, X=X))
+        for X in (data.X, scale * data.X, scale * (data.X + noise))
+    )
+    assert all(cm.solve(problem).optimal for problem in (plain, small, other))
+    np.testing.assert_allclose(small.var_dict["w"].value / scale, plain.var_dict["w"].value, 1e-8)
+    transplant(other, small)
+    assert not cm.check_kkt(small).optimal
+    for variable in small.variables():
+        variable.save_value(np.zeros(variable.shape))
+    assert not cm.check_kkt(small).optimal
+
+
+def test_a_slight_pull_on_a_square_is_seen():
+    x = cp.Variable()
+    verdicts = [by_hand(x**2 - 2e-9 * x, [], [(x, at)]).optimal for at in (0, 1e-9, 2e-9)]
+    assert verdicts == [False, True, False]
