@@ -120,19 +120,23 @@ class Curvature:
         strong, weak, sizes = vectors[:, is_strong].T, vectors[:, ~is_strong], values[is_strong]
         probes = weak / lengths[:, None]
         cross, own = np.zeros(weak.shape), np.zeros((weak.shape[1], weak.shape[1]))
+        drift = np.zeros(weak.shape[1])
         for rows in runs(self.h.size):
             tile = self.X[rows]
             image = tile @ probes - self.mean @ probes
             weighted = image * self.h[rows, None]
             cross += tile.T @ weighted - np.outer(self.mean, weighted.sum(axis=0))
             own += image.T @ weighted
+            drift += weighted.sum(axis=0)
+        own -= np.outer(drift, drift) / self.total  # the rounding of the mean is no spread
         if not own.max(initial=0) <= _DEPENDENT**2:
             return None
         coupling = strong @ (cross / lengths[:, None]) / np.sqrt(sizes[:, None])
         rest, turn = np.linalg.eigh(own - coupling.T @ coupling)
         upper = np.sqrt(sizes[:, None]) * strong + coupling @ weak.T
         lower = np.sqrt(np.maximum(rest, 0))[:, None] * (weak @ turn).T
-        return np.vstack([upper, lower]) * lengths, EPS * float(sizes[-1] / sizes[0])
+        root = np.vstack([upper, lower]) * known.spreads[:-2]  # an empty column stays empty
+        return root, EPS * float(sizes[-1] / sizes[0])
 
     def factor(self, lam: float) -> Factor:
         """Return the factor of the Hessian with λ added to the coefficients' diagonal."""

@@ -16,16 +16,19 @@ _TOUCHING = 1e-12  # hulls this close meet: nnls leaves about 1e-15 where they t
 _HULL_ENTRIES = 4_000_000  # on more data, the hulls of the most troublesome rows are tested
 _SEPARATES = 1e-9  # of the largest margin: the most that a separating direction may fall short
 _RESOLVED = 1e6  # the condition number up to which a Newton step is trusted to see every direction
-_STILL = 1e-3  # a Newton step moves a row that escapes by about 1, and others by less than this
+_PROJECTIONS = 20
+_DROPPED = 0.2  # of the rows: a projection that drops more is heading for a = 0
+_STILL = 0.1  # a Newton step moves a row that escapes by about 1, and others by less than this
 _FAR = 15.0  # a margin beyond which a row has too little curvature for a step to heed it
 
 
-def require_margin(risk: Risk, solution: Solution) -> None:
+def require_margin(risk: Risk, solution: Solution, *, quick: bool = False) -> None:
     """Raise `NotSeparableError` if a hard margin is asked of classes whose convex hulls meet.
 
-    They meet exactly when some weights a ≥ 0, not all 0, have Zᵀa = 0.
+    They meet exactly when some weights a ≥ 0, not all 0, have Zᵀa = 0. A `quick` search for them
+    may miss hulls that barely meet.
     """
-    if risk.loss is not HARD or (weights := _meeting(risk, solution)) is None:
+    if risk.loss is not HARD or (weights := _meeting(risk, solution, quick)) is None:
         return
     design = risk.design
     weights *= (1 + design.intercept) / weights.sum()
@@ -43,7 +46,7 @@ def require_margin(risk: Risk, solution: Solution) -> None:
     )
 
 
-def _meeting(risk: Risk, solution: Solution) -> Array | None:
+def _meeting(risk: Risk, solution: Solution, quick: bool) -> Array | None:
     """Find the weights by the cheapest test that applies, and failing that by the surest."""
     design, weights = risk.design, None
     if isinstance(design, Kernelized):
@@ -54,23 +57,25 @@ def _meeting(risk: Risk, solution: Solution) -> Array | None:
         weights = _balanced(risk, abs(solution.u))
     elif sp.issparse(design.X):
         weights = _contradiction(risk)
-    return _shared_point(risk, solution) if weights is None else weights
+    return _shared_point(risk, solution) if weights is None and not quick else weights
 
 
 def _balanced(risk: Risk, weights: Array) -> Array | None:
-    """Project a solver's multipliers onto Zᵀa = 0. They serve if none changes by half."""
-    if not 0 < weights.sum() < np.inf:
-        return None
-    factor = Curvature(risk.features.X, weights, risk.design.intercept).factor(0.0)
-    if factor.condition > _RESOLVED or not len(factor.root):  # tiny columns' squares vanish
-        return None
-    for _ in range(3):
+    """Project a solver's multipliers onto Zᵀa = 0, dropping the rows that this would halve."""
+    for _ in range(_PROJECTIONS):
+        if not 0 < weights.sum() < np.inf:
+            break
+        factor = Curvature(risk.features.X, weights, risk.design.intercept).factor(0.0)
+        if not len(factor.root):  # tiny columns' squares vanish
+            break
         change = risk.y * risk.scores(*factor.solve(*risk.pull(risk.y * weights, None)))
         change *= weights > 0
-        if not change.max() < 0.5:
-            return None
-        weights = weights * (1 - change)
-    return weights if abs(change).max() <= _TOUCHING * factor.condition else None
+        if not np.count_nonzero(~(change < 0.5)) <= _DROPPED * np.count_nonzero(weights):
+            break
+        weights = np.where(change < 0.5, weights * (1 - change), 0)
+        if abs(change).max() <= _TOUCHING * factor.condition:
+            return weights if factor.condition < _RESOLVED else None
+    return None
 
 
 def _contradiction(risk: Risk) -> Array | None:
@@ -123,7 +128,7 @@ def require_overlap(risk: Risk, solution: Solution) -> None:
         if rises.max() < 0.5 and _is_resolved(risk, factor):
             return
         candidates.append(step)
-        candidates += _within_plane(risk, (abs(rises) < _STILL) & (risk.y * f < _FAR), candidates)
+        candidates += _within_plane(risk, (abs(rises) < _STILL) & (risk.y * f < _FAR), step[0])
     direction = next((each for each in candidates if _separates(risk, *each)), None)
     direction = direction or _best_direction(risk)
     if _separates(risk, *direction):
@@ -145,17 +150,20 @@ def _is_resolved(risk: Risk, factor: Factor) -> bool:
     return factor.root.shape == plain.root.shape and factor.condition < _RESOLVED * plain.condition
 
 
-def _within_plane(
-    risk: Risk, is_still: Array, directions: list[tuple[Array, float]]
-) -> list[tuple[Array, float]]:
-    """Keep of each direction the part that leaves the flagged rows exactly on the plane."""
-    if not is_still.any():
-        return []
-    factor = Curvature(risk.features.X, is_still * 1.0, risk.design.intercept).factor(0.0)
-    if factor.root.shape[0] == risk.design.width:
-        return []
-    kept = [w - factor.whitener @ (factor.root @ w) for w, _ in directions]
-    return [(w, -float(factor.mean @ w)) for w in kept]
+def _within_plane(risk: Risk, is_still: Array, w: Array) -> list[tuple[Array, float]]:
+    """Return what is left of w once the flagged rows, and any that fall, must stay on the plane."""
+    for _ in range(_PROJECTIONS if is_still.any() else 0):
+        factor = Curvature(risk.features.X, is_still * 1.0, risk.design.intercept).factor(0.0)
+        if factor.root.shape[0] == risk.design.width:
+            break
+        w = w - factor.whitener @ (factor.root @ w)
+        b = -float(factor.mean @ w)
+        margins = risk.y * risk.scores(w, b)
+        falls = ~is_still & (margins < -_SEPARATES * margins.max())
+        if not falls.any():
+            return [(w, b)]
+        is_still = is_still | falls
+    return []
 
 
 def _separates(risk: Risk, w: Array, b: float) -> bool:

@@ -30,7 +30,7 @@ _STAGE_STEPS = 50  # a stage that needs more is followed by another with the sam
 _ROUNDING_GAP = 1e-13
 _FIRST_STIFFNESS = 10  # σ‖x‖² at the start: low enough that Newton's first steps are whole
 _ENDGAME = 10  # times `tol`: from this gap on, each stage is solved exactly
-_HOPELESS = 1e4  # Σαr/‖w‖², from which a hard margin is suspected not to exist
+_SUSPECT, _HOPELESS = 20, 1e6  # Σαr/‖w‖², from which a hard margin is doubted, and strongly so
 _SAMPLED_ROWS = 256
 
 
@@ -53,7 +53,7 @@ def _stages(risk: Risk, options: Options, start: Solution | None) -> Solution:
         point = Iterate.of(risk, start)
         sigma /= np.sqrt(np.clip(point.gap, options.tol, 1))  # a gap goes as that width squared
     left, steps = options.max_iter or np.inf, 0
-    best, idle, is_suspect = np.inf, 0, False
+    best, idle, is_searched = np.inf, 0, False
     with progress("augmented", options.verbose) as report:
         for _ in range(_STAGES):
             is_exact = point.gap < _ENDGAME * options.tol
@@ -68,9 +68,9 @@ def _stages(risk: Risk, options: Options, start: Solution | None) -> Solution:
             # Where the loss dwarfs the penalty, σ can leap and the point will hardly move.
             w = point.theta[:-1]
             dominance = point.alpha @ point.shortfall / (w @ w)
-            if risk.loss is HARD and dominance > _HOPELESS and not is_suspect:
-                is_suspect = True
-                require_margin(risk, point.solution(steps))
+            if risk.loss is HARD and dominance > _SUSPECT and not is_searched:
+                is_searched = bool(dominance > _HOPELESS)
+                require_margin(risk, point.solution(steps), quick=not is_searched)
             if is_balanced:
                 leap = min(natural / sigma, dominance / 10, 1000)
                 sigma *= max(leap, 5 if taken <= 2 else 3)

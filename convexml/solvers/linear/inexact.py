@@ -77,8 +77,9 @@ class InexactStep:
         excess = force @ force / (2 * lam * self.value * self.gap) if lam else 0.0
         if self.credit <= _LEAST_CREDIT:
             d = self.quasi_newton.direction(np.append(point.w, point.b), f, force)
-        elif lam and excess <= 1:  # a wide problem's coefficients would cost as much again
-            return point, None
+        elif lam and excess <= 1:  # the decrement would cost a wide problem as much again
+            d = self._by_products(f, force, needed=_ERRORS[1])
+            return Solution(point.w + d[:-1], point.b + d[-1]), None
         else:
             d = self._by_products(f, force, needed=0.5 / np.sqrt(excess) if lam else 0.0)
         gain = np.float64(force @ d)  # which may be divided by 0
