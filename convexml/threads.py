@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ Result = TypeVar("Result")
 _LEAST_WORK = 2**25  # multiply-adds: about half a millisecond, which repays starting a thread
 _MOST_WORK = 2**30  # short enough that Ctrl-C is seen between parts
 _ALIGNMENT = 64
+_QUICK_ENTRIES = 500_000  # of a matrix that any factorization finishes in a fraction of a second
 
 
 @cache
@@ -63,3 +65,18 @@ def in_order(part: Callable[[slice], Result], pieces: list[slice]) -> Iterator[R
         return
     with ThreadPoolExecutor(threads) as pool:
         yield from pool.map(part, pieces)
+
+
+def interruptibly(factorize: Callable[..., Result], matrix: Any, **keywords: Any) -> Result:
+    """Return `factorize(matrix, **keywords)`, and see Ctrl-C meanwhile.
+
+    A large call runs in a thread, which is left to finish unheard if the wait is interrupted.
+    `factorize` must release the GIL, as NumPy's routines do and most of SciPy's do not.
+    """
+    if matrix.shape[0] * matrix.shape[1] <= _QUICK_ENTRIES:
+        return factorize(matrix, **keywords)
+    worker = ThreadPoolExecutor(1)
+    try:
+        return worker.submit(copy_context().run, lambda: factorize(matrix, **keywords)).result()
+    finally:
+        worker.shutdown(wait=False)

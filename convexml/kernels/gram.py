@@ -9,6 +9,7 @@ from convexml.arrays import EPS, Array, Matrix
 from convexml.kernels.algebra import as_kernel
 from convexml.kernels.base import Kernel
 from convexml.kernels.semidefinite import require_semidefinite, symmetrized
+from convexml.threads import interruptibly
 
 MAX_STORED_ROWS = 5000
 """The largest Gram matrix that is ever formed: 200 MB."""
@@ -160,7 +161,7 @@ class Gram:
         dropped, but one column always remains.
         """
         noise = EPS * np.sqrt(self.size) * np.abs(self.matrix()).max()
-        values, vectors = np.linalg.eigh(self.centred())
+        values, vectors = interruptibly(np.linalg.eigh, self.centred())
         kept = np.flatnonzero(values > noise + 4 * EPS * values[-1])[::-1]
         if kept.size == 0:
             return np.zeros((self.size, 1))

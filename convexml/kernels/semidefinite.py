@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from convexml.arrays import Array
+from convexml.threads import interruptibly
 
 _SINGLE = float(np.finfo(np.float32).eps)
 _ENTRY_ERROR = 16 * _SINGLE
@@ -48,7 +49,7 @@ def require_semidefinite(K: Array, name: str) -> None:
     try:
         linalg.cholesky(lifted.T, overwrite_a=True, check_finite=False)
     except linalg.LinAlgError:
-        lowest = linalg.eigvalsh(K, subset_by_index=(0, 0))[0]
+        lowest = interruptibly(np.linalg.eigvalsh, K)[0]
         raise ValueError(
             f"{name} is not positive semidefinite: its Gram matrix has the eigenvalue "
             f"{lowest:.3g}, so the program would not be convex. Use a true kernel, or set the "

@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from convexml.arrays import EPS, Array, Matrix, dense, runs, tiles
 from convexml.risk.moments import COMPILED_ENTRIES, Moments, moments
+from convexml.threads import interruptibly
 
 MAX_FACTORED = 8000
 """The largest side of a matrix that is factored: 512 MB."""
@@ -102,7 +103,7 @@ class Curvature:
         for rows in tiles(X, at_least=2 * X.shape[1]):
             weights = np.sqrt(self.h[rows, None])
             tile = np.hstack([weights[:, :ones], dense(X[rows]) * weights])
-            root = np.asarray(np.linalg.qr(np.vstack([root, tile]), mode="r"))
+            root = np.asarray(interruptibly(np.linalg.qr, np.vstack([root, tile]), mode="r"))
         return root[ones:, ones:]
 
     def _root_by_deflation(self) -> tuple[Array, float] | None:
@@ -113,7 +114,9 @@ class Curvature:
         """
         known = self.moments()
         lengths = np.where(known.spreads[:-2] > 0, known.spreads[:-2], 1)
-        values, vectors = np.linalg.eigh(known.scatter[:-1, :-1] / np.outer(lengths, lengths))
+        values, vectors = interruptibly(
+            np.linalg.eigh, known.scatter[:-1, :-1] / np.outer(lengths, lengths)
+        )
         is_strong = values > _RESOLVED * values[-1]
         if not is_strong.any() or values[~is_strong].max(initial=0) > known.rounding * values.size:
             return None
@@ -177,7 +180,7 @@ class Curvature:
         lengths[lengths == 0] = 1
         if not np.isfinite(lengths).all():
             raise np.linalg.LinAlgError("the Hessian overflows")
-        _, values, directions = linalg.svd(root / lengths, full_matrices=False)
+        _, values, directions = interruptibly(np.linalg.svd, root / lengths, full_matrices=False)
         rounding = (4 + self.X.shape[0] ** 0.25) * EPS * values.max(initial=1)
         values, directions = values[values > rounding], directions[values > rounding]
         condition = float(values.max(initial=1) / values.min(initial=1))
@@ -187,7 +190,7 @@ class Curvature:
         else:
             basis = _least_norm_basis(directions, lengths, noise=min(rounding / values[-1], 1e-4))
             sizes = np.linalg.norm(root @ basis, axis=0)
-            whitener = (basis / sizes) @ np.linalg.pinv(root @ basis / sizes, rtol=0)
+            whitener = (basis / sizes) @ interruptibly(np.linalg.pinv, root @ basis / sizes, rtol=0)
         return Factor(root, whitener, self.mean, self.total, condition, error + EPS * condition)
 
 
@@ -197,7 +200,9 @@ def row_basis(rows: Array) -> Array:
     Householder's QR is that accurate when pivoted, with the largest columns of `rows` first.
     """
     order = np.argsort(-abs(rows).max(axis=0, initial=0))
-    basis = linalg.qr(rows.T[order], mode="economic", pivoting=True, check_finite=False)[0]
+    basis = interruptibly(
+        linalg.qr, rows.T[order], mode="economic", pivoting=True, check_finite=False
+    )[0]
     return np.asarray(basis[np.argsort(order)])
 
 

@@ -11,6 +11,7 @@ from convexml.errors import NotSeparableError, SeparationError
 from convexml.kernels import Gram
 from convexml.risk import HARD, Features, Kernelized, Risk, Solution
 from convexml.risk.curvature import Curvature, Factor, is_factorable
+from convexml.threads import interruptibly
 
 _TOUCHING = 1e-12  # hulls this close meet: nnls leaves about 1e-15 where they truly do
 _HULL_ENTRIES = 4_000_000  # on more data, the hulls of the most troublesome rows are tested
@@ -193,7 +194,8 @@ def _best_direction(risk: Risk) -> tuple[Array, float]:
         A = sp.hstack([sp.csr_array(risk.sides.A), risk.sides.a[:, None]], format="csr") @ to_theta
         rows += [A, -A[risk.sides.is_equality]]
         limits += [np.zeros(part.shape[0]) for part in rows[2:]]
-    best = linprog(-Z.sum(axis=0), sp.vstack(rows), np.concatenate(limits), bounds=(None, None))
+    cost, b_ub = -Z.sum(axis=0), np.concatenate(limits)
+    best = interruptibly(lambda A: linprog(cost, A, b_ub, bounds=(None, None)), sp.vstack(rows))
     theta = to_theta @ best.x if best.success and -best.fun > 0.5 else np.zeros(n + 1)
     return theta[:-1], float(theta[-1]) * risk.design.intercept
 

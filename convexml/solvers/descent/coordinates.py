@@ -16,6 +16,7 @@ from convexml.arrays import Array, Matrix, dense
 from convexml.risk import L1, Risk, Solution
 from convexml.risk.curvature import Curvature, row_basis
 from convexml.risk.penalties import soft_threshold
+from convexml.threads import interruptibly
 
 _POWER_STEPS = 30
 _POWER_MARGIN = 1.1  # the power method approaches a norm from below
@@ -66,7 +67,7 @@ class Coordinates:
         span = row_basis(X) if lam and X.shape[1] > X.shape[0] else sp.eye_array(X.shape[1])
         factor = Curvature(X @ span, risk.c, risk.design.intercept).factor(lam)
         # Any rotation of a whitener whitens. This one leaves the penalty a sum of squares.
-        _, sizes, rotation = np.linalg.svd(factor.whitener, full_matrices=False)
+        _, sizes, rotation = interruptibly(np.linalg.svd, factor.whitener, full_matrices=False)
         to_w, to_v = span @ factor.whitener @ rotation.T, rotation @ factor.root @ span.T
         return cls._with_intercept(risk, X @ to_w, lam * sizes**2, 0 * sizes, to_w, to_v, mean)
 

@@ -9,6 +9,7 @@ from convexml.errors import DivergenceError
 from convexml.risk import Risk
 from convexml.solvers.descent.coordinates import squared
 from convexml.solvers.descent.run import Check
+from convexml.threads import interruptibly
 
 _EXPLODED = 1e12  # times the objective at θ = 0: there is no need to wait for the last iteration
 _NOISE = 10  # times the same: subgradients and single rows may overshoot, and still be on course
@@ -65,4 +66,4 @@ def _gram_norm(risk: Risk) -> float:
     known = risk.features.curvature.moments()
     mean = np.append(known.mean[:-1], risk.design.intercept)
     gram = np.pad(known.scatter[:-1, :-1] / known.gram[-1, -1], (0, 1)) + np.outer(mean, mean)
-    return float(np.linalg.eigvalsh(gram)[-1])
+    return float(interruptibly(np.linalg.eigvalsh, gram)[-1])

@@ -8,6 +8,7 @@ from scipy.linalg import blas
 from convexml.arrays import Array
 from convexml.risk.curvature import Curvature
 from convexml.solvers.linear.rows import Rows
+from convexml.threads import interruptibly
 
 Inverse = Callable[[Array], Array]
 
@@ -15,7 +16,7 @@ Inverse = Callable[[Array], Array]
 def _cholesky(matrix: Array, least_pivot: float) -> Inverse | None:
     """Factor a lower triangle, unless a column has under `least_pivot` of its square to itself."""
     try:
-        root = np.linalg.cholesky(matrix).T
+        root = interruptibly(np.linalg.cholesky, matrix).T
     except np.linalg.LinAlgError:
         return None
     if not (root.diagonal() ** 2 > least_pivot * matrix.diagonal()).all():
