@@ -62,7 +62,9 @@ def _regression(model: Any, X: Any, y: Any, s: Array) -> Claim:
     n, (r, _) = point.w.size, risk.pull(risk.multipliers(risk.scores(point.w, point.b)), None)
     nu = np.maximum(risk.penalty.subgradient(point.w, r) - r, 0) * (point.w == 0)
     zeros = np.zeros(n)
-    sides = Sides(-sp.eye_array(n, format="csr"), zeros, zeros, zeros > 0, {"positive": np.arange(n)})
+    sides = Sides(
+        -sp.eye_array(n, format="csr"), zeros, zeros, zeros > 0, {"positive": np.arange(n)}
+    )
     return replace(risk, sides=sides), replace(point, nu=nu)
 
 
@@ -74,7 +76,12 @@ def _logistic(model: Any, X: Any, y: Any, s: Array) -> Claim:
         raise ValueError("certify takes LogisticRegression with l1_ratio 0 or 1, not elastic net.")
     codes = _codes(model, y)
     classes = model.classes_
-    s = s * compute_class_weight(model.class_weight, classes=classes, y=classes[codes], sample_weight=s)[codes]
+    s = (
+        s
+        * compute_class_weight(
+            model.class_weight, classes=classes, y=classes[codes], sample_weight=s
+        )[codes]
+    )
     w, b = _coefficients(model)
     is_free = model.fit_intercept and model.solver != "liblinear"
     if model.fit_intercept and not is_free:  # LIBLINEAR penalizes b, as a constant column's weight
@@ -98,7 +105,9 @@ def _svc(model: Any, X: Any, y: Any, s: Array) -> Claim:
     if model.support_.max(initial=0) >= beta.size or (
         vectors.size and not np.array_equal(dense(sample.kept_X[model.support_]), vectors)
     ):
-        raise ValueError("SVC's support vectors are not these rows. Pass the data it was fitted to.")
+        raise ValueError(
+            "SVC's support vectors are not these rows. Pass the data it was fitted to."
+        )
     beta[model.support_] = dense(model.dual_coef_).ravel()
     if risk.has_kernel:
         return risk, Solution(beta, float(model.intercept_[0]), beta)

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 
 
 def innermost(model: Any, X: Any, y: Any, *, refit: bool) -> tuple[Any, Any]:
-    """Return the last step and its input. With `refit`, copies of the earlier steps learn from X."""
+    """Return the last step and its input. With `refit`, copies of the others learn from X."""
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Pipeline):
         return model, X

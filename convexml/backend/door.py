@@ -16,6 +16,7 @@ from convexml.backend.conditioning import objective_unit, whitening
 from convexml.backend.engines import Answer, Status, run_clarabel, run_osqp
 from convexml.backend.qp import QP
 from convexml.backend.refine import refine
+from convexml.backend.standard import is_qp, standard_form
 
 Form = Literal["best", "brief", "conic", "whitened"]
 
@@ -29,11 +30,6 @@ class Outcome:
 
     status: Status
     iterations: int
-
-
-def is_qp(problem: cp.Problem) -> bool:
-    """Tell whether OSQP can take the problem."""
-    return bool(problem.is_qp())
 
 
 def run(
@@ -62,34 +58,6 @@ def run(
         if answer.status != "failed":
             problem.unpack(chain.invert(result, inverse))
     return Outcome(answer.status, answer.iterations)
-
-
-def standard_form(problem: cp.Problem, solver: str) -> tuple[Any, Any, Any]:
-    """Return the arrays that cvxpy would hand the solver, and the two records of the way back."""
-    # Without DPP, cvxpy compiles parameters several times faster, and still reuses that work.
-    settings = {"ignore_dpp": bool(problem.parameters()), "solver_opts": {}}
-    data, chain, inverse = _with_plain_forms(problem).get_problem_data(solver, **settings)
-    return data, chain, inverse
-
-
-def _with_plain_forms(problem: cp.Problem) -> cp.Problem:
-    """Give a variable to each argument of a quadratic form that holds a running sum.
-
-    cvxpy 1.10 fails on quad_form(cumsum(x), Q) in an objective. Variables and constraints are
-    shared with `problem`, so a solution of the result unpacks into it.
-    """
-    ties = []
-
-    def rewritten(node: cp.Expression) -> cp.Expression:
-        if isinstance(node, cp.QuadForm) and cp.cumsum in node.args[0].atoms():
-            z = cp.Variable(node.args[0].shape)
-            ties.append(z == node.args[0])
-            return node.copy([z, node.args[1]])
-        return node.copy([rewritten(arg) for arg in node.args]) if node.args else node
-
-    if not {cp.cumsum, cp.QuadForm} <= set(problem.objective.atoms()):
-        return problem
-    return cp.Problem(rewritten(problem.objective), problem.constraints + ties)
 
 
 def _solve_qp(

@@ -14,10 +14,10 @@ import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 
 from convexml.arrays import Array
-from convexml.backend.door import standard_form
 from convexml.backend.engines import run_clarabel
 from convexml.backend.qp import QP
 from convexml.backend.refine import refine
+from convexml.backend.standard import standard_form
 
 _NOISE = 1e-10  # of the largest entry: a solver's way of writing 0
 # In a curved cone, an interior-point method leaves about 1e-5 of a direction that does not exist.
@@ -78,7 +78,8 @@ def _in_cones(q: Array, rows: Any, cones: list[Any]) -> list[Array]:
         [clarabel.ZeroConeT(1), *cones],
         None,
     )
-    return [_cleaned(steepest.x), _cleaned(central.x)]
+    # A cone that is only nearly open lets a long step in a free direction hide a short false one.
+    return [_cleaned(d) for d in (steepest.x, central.x) if q @ d < -_LEAST_SLOPE * abs(d).max()]
 
 
 def _cleaned(d: Array) -> Array:

@@ -25,6 +25,7 @@ from convexml.errors import InfeasibleError, UnboundedError
 _TOLERANCE = 1e-6  # of the proofs, whatever the caller asks of an optimum
 # A linear conflict is refined to rounding level. A larger slope may lead to a far feasible point.
 _LINEAR_STATIONARITY = 1e-7
+_DRIFT = 1e-9  # the violation that a ray may add, relative to how far it has gone
 _MOST_TRIALS = 40  # constraints up to which each is left out in turn, at one solve apiece
 _DISTANCES = (1e9, 1e15)  # times the size of the start: as far along a ray as float64 can tell
 
@@ -147,4 +148,5 @@ def _falls_along(problem: cp.Problem, ray: dict[int, Array]) -> bool:
             points.append(Point(problem))
     near, far = (point.cost - points[0].cost for point in points[1:])
     falls = near < 0 and far / _DISTANCES[1] < near / _DISTANCES[0] / 2
-    return falls and all(point.violation() <= _TOLERANCE for point in points)
+    at_start, *beyond = (point.violation() for point in points)
+    return falls and at_start <= _TOLERANCE and max(beyond) <= 2 * at_start + _DRIFT

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 
 def require_convex(problem: cp.Problem) -> None:
@@ -118,7 +119,7 @@ def _require_real_numbers(part: cp.Objective | cp.Constraint, place: str) -> Non
     # An infinite side of an inequality is the usual way to write "no bound".
     is_inequality = isinstance(part, cp.constraints.Inequality)
     sides = list(zip(part.args, [np.inf, -np.inf], strict=True)) if is_inequality else []
-    for leaf in (node for node in subexpressions(part.args) if not node.args):
+    for leaf in filter(_is_source, subexpressions(part.args)):
         if leaf.is_complex():
             raise ValueError(
                 f"The term {_text(leaf)} in {place} is complex. "
@@ -126,7 +127,9 @@ def _require_real_numbers(part: cp.Objective | cp.Constraint, place: str) -> Non
             )
         if not leaf.is_constant():
             continue
-        entries = sp.coo_array(leaf.value).data if sp.issparse(leaf.value) else leaf.value
+        with np.errstate(all="ignore"):
+            value = leaf.value
+        entries = sp.coo_array(value).data if sp.issparse(value) else value
         if np.isfinite(entries).all():
             continue
         is_bound = any(
@@ -138,6 +141,11 @@ def _require_real_numbers(part: cp.Objective | cp.Constraint, place: str) -> Non
             raise ValueError(
                 f"The data {_text(leaf)} in {place} contains {fault}. Drop or fill those entries."
             )
+
+
+def _is_source(node: cp.Expression) -> bool:
+    """Tell whether a bad number can start here: in a leaf, or in a term such as log(0)."""
+    return not node.args or (isinstance(node, Elementwise) and node.is_constant())
 
 
 def _holds(expression: cp.Expression, leaf: cp.Expression) -> bool:

@@ -6,7 +6,6 @@ again on the gradient (Björck's corrected semi-normal equations), with the grad
 doubled precision.
 """
 
-
 import numpy as np
 
 from convexml.arrays import EPS

@@ -22,7 +22,6 @@ from tests.support.models import data_for, scores
         (cm.SVM(kernel=cm.Gaussian(1.0)), "kernel__sigma", [0.5, 2.0]),
         (cm.Ridge(), "fit_intercept", [True, False]),
     ],
-    ids=str,
 )
 def test_each_model_on_a_path_is_the_one_that_fit_gives(model, param, values, m):
     X, y = data_for(model, m)

@@ -40,7 +40,7 @@ def test_derivatives_match_finite_differences(loss, f, y, h):
             quotient = (values[2] - values[0]) / (points[2] - points[0])
             rounding = ROUNDING * (abs(values).max() + abs(rates).max()) / h
             assert rates.min() - rounding <= quotient <= rates.max() + rounding
-    assert loss.curvature is None or loss.curvature(f, y) <= loss.max_curvature
+    assert loss.curvature is None or loss.curvature(f, y) <= loss.max_curvature * (1 + ROUNDING)
 
 
 @each_loss

@@ -17,6 +17,8 @@ from typing import NamedTuple
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.constraints import PSD, Equality
 from cvxpy.transforms.indicator import indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
@@ -114,7 +116,7 @@ class Lagrangian:
         elif isinstance(node, PartialProblem):
             self.push(node.args[0].objective.expr, weight)
             self.constrain(node.args[0].constraints)
-        elif node.is_constant() and not node.variables():
+        elif node.is_constant() and not node.variables() and not _is_block(node):
             self._offset.append(total(scaled(weight, node)))
         elif isinstance(node, AffAtom):
             for argument, share in adjoint(node, weight):
@@ -192,6 +194,12 @@ def dual_objective(offset: Form, parts: Iterable[Part]) -> Form:
 def is_symmetric(variable: cp.Variable) -> bool:
     """Tell whether a variable is declared to be a symmetric matrix."""
     return any(variable.attributes[name] for name in ("symmetric", "PSD", "NSD"))
+
+
+def _is_block(node: cp.Expression) -> bool:
+    """Tell whether a node is part of a `bmat`, whose constants read best one at a time."""
+    is_entry = isinstance(node, cp.reshape) and node.size == 1
+    return is_entry or (isinstance(node, Hstack | Vstack) and node.ndim == 2)
 
 
 def _vanishes(s: Form) -> bool:

@@ -82,6 +82,8 @@ def total(form: Form) -> Form:
     def added(term: Form) -> Form:
         if term.shape == ():
             return term
+        if term.kind == "select" and term.size == 1:
+            return _entry(term, 0)
         if term.kind == "broadcast":
             return total(term.inner) * (term.size // term.inner.size)
         if term.kind in ("reshape", "transpose", "place", "sum", "sym"):
@@ -198,6 +200,13 @@ class Entries:
         return alike and np.array_equal(self.positions, other.positions)  # type: ignore[attr-defined]
 
 
+def _entry(selection: Form, place: int) -> Form:
+    """Write one entry of Z[...] as Z[i, j]."""
+    whole = selection.inner
+    index = np.unravel_index(selection.outer.data.positions[place], whole.shape, order="F")
+    return selected(whole, Entries(whole.shape, tuple(map(int, index))))
+
+
 def selected(form: Form, entries: Entries) -> Form:
     """Pick entries."""
 
@@ -206,6 +215,8 @@ def selected(form: Form, entries: Entries) -> Form:
             is_number = is_literal(array) and entries.shape == ()
             picked = cp.Constant(array.value[entries.key]) if is_number else array[entries.key]
             return scaled(broadcast(term.inner, entries.shape), picked)
+        if term.kind == "select" and entries.positions.size == 1:
+            return broadcast(_entry(term, entries.positions[0]), entries.shape)
         return term.mapped("select", entries.shape, lambda v: v[entries.key], entries)
 
     return _rearranged(form, entries.shape, rule)

@@ -65,21 +65,29 @@ def scales_of(lifted: Lifted) -> Scales:
         objective=float(terms[0] + _objective_floor(lifted, magnitude, unit)) or 1.0,
         rows=c + floor + _CANCELLED * terms + np.finfo(float).tiny,
         noise=_ROUNDING * (terms + c),
-        reach=_reach(lifted, c, natural),
+        reach=_reach(lifted, magnitude, natural),
         peers=peers,
         magnitude=magnitude,
     )
 
 
-def _reach(lifted: Lifted, c: Array, natural: Array) -> Array:
-    """Return each column's own size, raised to 1 unless all the constants and values are less.
+def _reach(lifted: Lifted, magnitude: Any, natural: Array) -> Array:
+    """Return each column's own size, raised to 1 unless all the variables and their units are less.
 
-    The variables of conic forms have no value, and take that of the largest variable.
+    A conic form's variables have no values. They take the size of the rest of their cone.
     """
-    v = abs(lifted.v)
-    least = min(1, max(c.max(), v.max(initial=0))) if c[1:].any() else 1
-    v[lifted.is_auxiliary] = v[lifted.is_variable].max(initial=0)
-    return np.asarray(np.fmax(np.maximum(v, least), natural * lifted.is_variable))
+    v, natural = abs(lifted.v), np.where(lifted.is_variable, natural, np.nan)
+    largest = v[lifted.is_variable].max(initial=0)
+    least = min(1, max(largest, np.nanmax(natural))) if np.isfinite(natural).any() else 1
+    reach = np.fmax(np.maximum(v, least), natural)
+    if lifted.is_auxiliary.any():
+        sizes = magnitude @ np.where(lifted.is_variable, max(largest, least), v) + abs(lifted.c)
+        for block in (block for block in lifted.blocks if not block.label):
+            rows = block.cones.rows.ravel()
+            own = magnitude[rows].indices
+            own = own[lifted.is_auxiliary[own]]
+            reach[own] = np.maximum(reach[own], sizes[rows].max())
+    return np.asarray(reach)
 
 
 def _natural_units(lifted: Lifted, c: Array, magnitude: Any, squares: Any) -> Array:

@@ -42,7 +42,7 @@ class Values:
         if not all(sp.issparse(arg) or np.isfinite(arg).all() for arg in args):
             return np.full(node.shape, np.nan)  # which some atoms answer with an exception
         value = node.numeric(args)
-        if np.isfinite(value).all():
+        if np.isfinite(value).all() or node.is_constant():
             return value
         # How far outside the domain the point lies is judged with the constraints.
         limited = [c.args[1] for c in node._domain() if isinstance(c, cp.constraints.Inequality)]
