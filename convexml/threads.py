@@ -1,9 +1,16 @@
-"""Splits a large pass into short parts, and runs them on as many threads as the user allows."""
+"""Splits a large pass into short parts, and runs them on as many threads as the user allows.
+
+After each threaded call, OpenBLAS's workers spin for tens of milliseconds, and NumPy and SciPy each
+bring a set of them. They would take the cores from our threads and from each other, at a cost of up
+to 3x. So while our threads are at work, BLAS is held to one.
+"""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,10 +18,13 @@ from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
-_LEAST_WORK = 2**25  # multiply-adds: about half a millisecond, which repays starting a thread
+READING = 32
+"""The cost of reading an entry from memory, in multiply-adds."""
+
+_LEAST_WORK = 2**24  # multiply-adds: about a quarter of a millisecond, which repays waking a thread
 _MOST_WORK = 2**30  # short enough that Ctrl-C is seen between parts
 _ALIGNMENT = 64
-_QUICK_ENTRIES = 500_000  # of a matrix that any factorization finishes in a fraction of a second
+_QUICK_ENTRIES = 1_100_000  # of a matrix that any factorization finishes within a second
 
 
 @cache
@@ -24,9 +34,65 @@ def _pools() -> list[Any]:
     return [pool for pool in libraries if getattr(pool, "threading_layer", "") != "disabled"]
 
 
+class _Crew:
+    """Our workers, shared by all the fits that are running, and the limits taken from BLAS."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = Lock(), 0
+        self.limits: list[tuple[Any, int]] = []
+        self.workers = ThreadPoolExecutor(1)
+
+    def join(self) -> None:
+        with self.lock:
+            self.users += 1
+            if self.users == 1:
+                self.limits = [(pool, pool.num_threads) for pool in _pools()]
+                self.workers = ThreadPoolExecutor(max(thread_count() - 1, 1))
+                self.hold_blas(True)
+
+    def leave(self) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.hold_blas(False)
+                self.limits = []
+                self.workers.shutdown(wait=False, cancel_futures=True)
+
+    def hold_blas(self, is_held: bool) -> None:
+        for pool, limit in self.limits:
+            if pool.user_api == "blas":
+                pool.set_num_threads(1 if is_held else limit)
+
+
+_crew = _Crew()
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Hold BLAS to one thread, and keep our workers from one pass to the next."""
+    try:
+        _crew.join()
+        yield
+    finally:
+        _crew.leave()
+
+
+@contextmanager
+def blas_threads() -> Iterator[None]:
+    """Give BLAS its threads back for one long call."""
+    try:
+        with _crew.lock:
+            _crew.hold_blas(False)
+        yield
+    finally:
+        with _crew.lock:
+            _crew.hold_blas(True)
+
+
 def thread_count() -> int:
-    """Return the tightest limit on the BLAS and OpenMP pools, as threadpoolctl sets them."""
-    return int(min((pool.num_threads for pool in _pools()), default=1))
+    """Return the tightest limit on the BLAS and OpenMP pools, as threadpoolctl set them."""
+    limits = [limit for _, limit in _crew.limits] or [pool.num_threads for pool in _pools()]
+    return int(min(limits, default=1))
 
 
 def in_parallel(part: Callable[[int, int], None], size: int, *, cost: float) -> None:
@@ -36,15 +102,9 @@ def in_parallel(part: Callable[[int, int], None], size: int, *, cost: float) -> 
     """
     work = size * cost
     threads = min(thread_count(), int(work / _LEAST_WORK)) if work >= 2 * _LEAST_WORK else 1
-    parts = threads * (1 + int(work / threads / _MOST_WORK))
-    step = _ALIGNMENT * (1 + size // (parts * _ALIGNMENT))
-    starts = np.arange(0, size, step)
-    ranges = starts.tolist(), np.minimum(starts + step, size).tolist()
-    if threads == 1:
-        list(map(part, *ranges))
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(part, *ranges))
+    count = threads * (1 + int(work / threads / _MOST_WORK))
+    step = _ALIGNMENT * (1 + size // (count * _ALIGNMENT))
+    in_order(lambda rows: part(rows.start, rows.stop), _ranges(size, step))
 
 
 def parts(size: int, *, cost: float, at_least: int = 1) -> list[slice]:
@@ -52,19 +112,54 @@ def parts(size: int, *, cost: float, at_least: int = 1) -> list[slice]:
 
     The split ignores the number of threads, so that the sum's rounding does too.
     """
-    count = min(int(size * cost / _LEAST_WORK / 2), size // max(at_least, 1))
-    step = -(-size // max(count + count % 2, 1))
+    count = min(int(size * cost / _LEAST_WORK / 4), size // max(at_least, 1))
+    return _ranges(size, -(-size // (count + count % 2))) if count else [slice(0, size)]
+
+
+def _ranges(size: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def in_order(part: Callable[[slice], Result], pieces: list[slice]) -> Iterator[Result]:
-    """Yield `part(rows)` for each piece in turn. `part` must release the GIL."""
-    threads = min(thread_count(), len(pieces)) if len(pieces) > 1 else 1
-    if threads == 1:
-        yield from map(part, pieces)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(part, pieces)
+def in_order(part: Callable[[slice], Result], pieces: list[slice]) -> list[Result]:
+    """Return `part(rows)` for each piece. `part` must release the GIL."""
+    if len(pieces) < 2 or thread_count() == 1:
+        return [part(rows) for rows in pieces]
+    waiting, results = iter(range(len(pieces))), {}
+
+    def work() -> None:
+        try:
+            for k in waiting:
+                results[k] = part(pieces[k])
+        finally:
+            list(waiting)  # after an error or Ctrl-C, the others start nothing more
+
+    with own_threads():
+        count = min(thread_count(), len(pieces)) - 1
+        helpers = [_crew.workers.submit(copy_context().run, work) for _ in range(count)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[k] for k in range(len(pieces))]
+
+
+def times(X: Any, w: Any) -> Any:
+    """Return X @ w, on all cores if X is a large array."""
+    if type(X) is not np.ndarray or X.size * READING < 4 * _LEAST_WORK:
+        return X @ w
+    out = np.empty((len(X), *w.shape[1:]))
+    pieces = parts(len(X), cost=X.shape[1] * READING)
+    in_order(lambda rows: np.matmul(X[rows], w, out=out[rows]), pieces)
+    return out
+
+
+def pull(u: Any, X: Any) -> Any:
+    """Return u @ X, on all cores if X is a large array."""
+    if type(X) is not np.ndarray or X.size * READING < 4 * _LEAST_WORK:
+        return u @ X
+    product = np.dot if X.flags.c_contiguous else np.matmul  # a short matmul keeps the GIL
+    pieces = parts(len(X), cost=X.shape[1] * READING, at_least=_ALIGNMENT)
+    return sum(in_order(lambda rows: product(u[rows], X[rows]), pieces))
 
 
 def interruptibly(factorize: Callable[..., Result], matrix: Any, **keywords: Any) -> Result:
@@ -77,6 +172,7 @@ def interruptibly(factorize: Callable[..., Result], matrix: Any, **keywords: Any
         return factorize(matrix, **keywords)
     worker = ThreadPoolExecutor(1)
     try:
-        return worker.submit(copy_context().run, lambda: factorize(matrix, **keywords)).result()
+        with blas_threads():
+            return worker.submit(copy_context().run, lambda: factorize(matrix, **keywords)).result()
     finally:
         worker.shutdown(wait=False)

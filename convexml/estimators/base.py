@@ -1,6 +1,7 @@
 """What every convex model shares: validate, solve, certify, keep arrays."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -22,8 +23,10 @@ from convexml.estimators.validation import new_rows, require_finite, training_da
 from convexml.kernels import Linear, as_kernel, expand
 from convexml.pickling import PickledByPublicName
 from convexml.risk import Solution
+from convexml.risk.moments import WIDEST_COMPILED
 from convexml.risk.offsets import moved, shifted
 from convexml.solvers.options import Program
+from convexml.threads import own_threads
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -122,8 +125,11 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
         return Instance(declare(self._program(), self.constraints, sample, problem), sample)
 
     def _fit(self, sample: Sample, starts: list[Solution | None] | None = None) -> list[Fit]:
-        fits = self._solve(sample, starts or [None] * len(sample.positives))
-        self._keep(sample, fits)
+        # On wide features the time goes into BLAS and LAPACK, which then keep their threads.
+        is_wide = sample.kernel is None and sample.X.shape[1] > WIDEST_COMPILED
+        with nullcontext() if is_wide else own_threads():
+            fits = self._solve(sample, starts or [None] * len(sample.positives))
+            self._keep(sample, fits)
         if not self.certificate_.optimal:
             advice = "Raise max_iter." if self.max_iter else "Scaling the features may help."
             if self.certificate_.method == "search" and not self.max_iter:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from convexml.arrays import Array, Matrix
 from convexml.estimators.targets import complete_target
+from convexml.threads import READING, in_order, own_threads, parts
 
 _CONVERSION = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": False}
 
@@ -78,8 +79,12 @@ def _is_converted(X: Any) -> bool:
 
 
 def _is_surely_finite(values: Array) -> bool:
-    """Test the sum of squares, which BLAS forms on all cores. Overflow gives a false alarm."""
+    """Test the sum of squares, which is the fastest pass. Overflow gives a false alarm."""
     if not (values.flags.c_contiguous or values.flags.f_contiguous):
         return False
     flat = values.ravel("K")
-    return flat.dtype.kind != "f" or bool(np.isfinite(np.vdot(flat, flat)))
+    if flat.dtype.kind != "f":
+        return True
+    with own_threads(), np.errstate(all="ignore"):
+        squares = in_order(lambda k: np.dot(flat[k], flat[k]), parts(flat.size, cost=READING))
+        return bool(np.isfinite(sum(squares)))

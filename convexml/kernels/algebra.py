@@ -8,6 +8,7 @@ from scipy import sparse
 
 from convexml.arrays import Array, Matrix
 from convexml.kernels.base import Kernel
+from convexml.threads import blas_threads
 
 
 class _Pair(Kernel):
@@ -172,7 +173,8 @@ class Function(Kernel):
         return False
 
     def _block(self, X: Matrix, Z: Matrix, shifted: bool) -> Array:
-        values = self.function(X, Z)
+        with blas_threads():
+            values = self.function(X, Z)
         block = np.array(values.toarray() if sparse.issparse(values) else values, order="C")
         shape = (X.shape[0], Z.shape[0])
         if block.shape != shape or block.dtype.kind not in "biuf":

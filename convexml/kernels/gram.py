@@ -9,7 +9,7 @@ from convexml.arrays import EPS, Array, Matrix
 from convexml.kernels.algebra import as_kernel
 from convexml.kernels.base import Kernel
 from convexml.kernels.semidefinite import require_semidefinite, symmetrized
-from convexml.threads import interruptibly
+from convexml.threads import interruptibly, times
 
 MAX_STORED_ROWS = 5000
 """The largest Gram matrix that is ever formed: 200 MB."""
@@ -143,7 +143,7 @@ class Gram:
     def __matmul__(self, B: Array) -> Array:
         """Return KB in float64, for B of shape (m,) or (m, k)."""
         if self._matrix is not None or self.size <= _FEW_COLUMNS:
-            return self.matrix() @ B
+            return np.asarray(times(self.matrix(), B))
         return expand(self.kernel, self.X, self.X, B, intercept=self.intercept)
 
     def centred(self) -> Array:

@@ -21,6 +21,7 @@ from convexml.network import backpropagation
 from convexml.network.objective import Objective
 from convexml.network.training import Plan, Run, descend, lbfgs
 from convexml.pickling import PickledByPublicName
+from convexml.threads import own_threads
 
 MAX_ITER = 5000
 
@@ -135,7 +136,8 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
             raise ValueError(f"y has one class, {y[0]}; a classifier needs at least two.")
         Y = _targets(y, self.classes_)
         J = Objective(np.ravel(self.hidden).astype(int).tolist(), X, Y, s, self.lam)
-        v, gradient, history = self._minimize(J)
+        with own_threads():
+            v, gradient, history = self._minimize(J)
         self.weights_, self.history_, self.n_iter_ = J.weights(v), np.array(history), len(history)
         self.gradient_norm_ = J.gradient_norm(gradient)
         if not (largest := np.abs(gradient).max()) <= self.tol:

@@ -6,6 +6,7 @@ spares the solvers the long valley that inputs of one sign make.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -15,12 +16,21 @@ from scipy.linalg import norm
 from convexml.arrays import Array, Matrix
 from convexml.columns import column_statistics
 from convexml.network.backpropagation import cost_and_gradient
+from convexml.threads import in_order, parts
 
 TYPICAL_CURVATURE = 0.02
 """About the loss's second derivative in a hidden unit's z. It only affects the speed."""
 
 MAX_WEIGHTS = 20_000_000
 """L-BFGS keeps about 30 vectors of this length: 5 GB."""
+
+_PART = 500  # rows: on fewer, a part's own gradient costs more than its rows
+
+Evaluation = tuple[float, list[Array]]
+
+
+def _added(first: Evaluation, second: Evaluation) -> Evaluation:
+    return first[0] + second[0], [G + H for G, H in zip(first[1], second[1], strict=True)]
 
 
 class Objective:
@@ -65,7 +75,14 @@ class Objective:
         X, Y, share = self._X, self._Y, self._share
         if batch is not None:
             X, Y, share = X[batch], Y[batch], share[batch] * (self.rows / batch.size)
-        J, gradient = cost_and_gradient(self._substituted(v), X, Y, share, self._decay)
+        weights = self._substituted(v)
+
+        def on(rows: slice) -> Evaluation:
+            decay = self._decay * (rows.start == 0)  # the penalty is counted once
+            return cost_and_gradient(weights, X[rows], Y[rows], share[rows], decay)
+
+        pieces = parts(share.size, cost=2 * v.size * X.size / np.prod(X.shape), at_least=_PART)
+        J, gradient = reduce(_added, in_order(on, pieces))
         for G, centre, scale in zip(gradient, self._centres, self._scales, strict=True):
             G[:, 1:] = (G[:, 1:] - G[:, :1] * centre) / scale
         return J, np.concatenate(gradient, axis=None)

@@ -10,6 +10,7 @@ from convexml.arrays import EPS, Array, Matrix, dense, tiles
 from convexml.kernels import Gram, Kernel
 from convexml.risk.curvature import Curvature
 from convexml.risk.moments import summed
+from convexml.threads import pull, times
 
 _CANCELLED = 0.01  # a length below this share of that about the centre has lost its digits
 _TYPICAL_ROWS = 16
@@ -50,7 +51,7 @@ class Design:
         key = _key(w)
         known = dict(self._recent).get(key, self._prepared.get(key))
         if known is None:
-            known = self.operator @ w
+            known = times(self.operator, w)
             self._recent = [*self._recent[-1:], (key, known)]
         return known
 
@@ -59,7 +60,7 @@ class Design:
         keys, known = [_key(w) for w in W], dict(self._recent) | self._prepared
         new = [i for i, key in enumerate(keys) if key not in known]
         if new:
-            products = np.ascontiguousarray((self.operator @ W[new].T).T)
+            products = np.ascontiguousarray(times(self.operator, W[new].T).T)
             known |= zip([keys[i] for i in new], products, strict=True)
         self._prepared = {key: known[key] for key in keys}
 
@@ -79,7 +80,7 @@ class Features(Design):
         super().__init__(X, X, s, intercept, X.shape[1])
 
     def pull(self, u: Array) -> Array:
-        return np.asarray(u @ self.X)
+        return np.asarray(pull(u, self.X))
 
     def largest_entry(self, row: int) -> float:
         return float(abs(dense(self.X[row : row + 1])).max())

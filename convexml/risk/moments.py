@@ -11,15 +11,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexml.arrays import EPS, Array, Matrix, dense, tiles
-from convexml.threads import in_order, parts
+from convexml.threads import READING, in_order, parts
 
 COMPILED_ENTRIES = 50_000
 """From this many entries of X on, passes over the rows are compiled."""
 
+WIDEST_COMPILED = 1024
+"""On more dense columns than this, BLAS is faster."""
+
 _SAMPLED_ROWS = 64  # their mean is within a fraction of a deviation of the true one
-_WIDEST_COMPILED = 1024  # on more dense columns, BLAS is faster
 _SPARSE_SHARE = 0.25  # above this share of non-zeros, dense tiles multiply faster
-_READING = 32  # the cost of reading an entry, in multiply-adds
 _FEW_ROWS = 8  # for each column: on fewer, a part's own Gram matrix costs more than its rows
 
 
@@ -78,7 +79,7 @@ def moments(X: Matrix, y: Array, h: Array, intercept: bool) -> Moments:
         rows = slice(None, None, 1 + m // _SAMPLED_ROWS)
         shares = h[rows] / (h[rows].sum() or 1)
         centre[:n], centre[n] = 0 if is_sparse else shares @ X[rows], shares @ y[rows]
-    is_narrow = not sp.issparse(X) and n <= _WIDEST_COMPILED
+    is_narrow = not sp.issparse(X) and n <= WIDEST_COMPILED
     if m * n >= COMPILED_ENTRIES and (is_sparse or is_narrow):
         gram, depth = _compiled(X, y, h, centre)
     else:
@@ -102,11 +103,11 @@ def _compiled(X: Matrix, y: Array, h: Array, centre: Array) -> tuple[Array, int]
 
     m, n = X.shape
     if sp.issparse(X):
-        per_row = _READING * (X.nnz / m + 2) ** 2 / 2
-        pieces = parts(m, cost=per_row, at_least=int(_READING * _FEW_ROWS * n * n / per_row))
+        per_row = READING * (X.nnz / m + 2) ** 2 / 2
+        pieces = parts(m, cost=per_row, at_least=int(READING * _FEW_ROWS * n * n / per_row))
         depth = pieces[0].stop
     else:
-        pieces = parts(m, cost=(n + 2) * (n / 2 + _READING), at_least=min(_FEW_ROWS * n, m // 2))
+        pieces = parts(m, cost=(n + 2) * (n / 2 + READING), at_least=min(_FEW_ROWS * n, m // 2))
         depth = passes.TILE + pieces[0].stop // passes.TILE + 1
     gram = summed(in_order(lambda rows: passes.products(X, y, h, centre, rows), pieces))
     return np.where(np.tri(n + 2, dtype=bool), gram, gram.T), depth + len(pieces)

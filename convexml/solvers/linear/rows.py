@@ -11,7 +11,9 @@ import scipy.sparse as sp
 
 from convexml.arrays import Array, Matrix, tiles
 from convexml.risk import Features
+from convexml.risk.moments import summed
 from convexml.solvers.linear import loops
+from convexml.threads import READING, in_order, parts, pull, times
 
 _SPARSE_COST = 3  # reading a sparse entry takes as long as reading this many dense ones
 _CENTRED_ROWS = 256
@@ -43,13 +45,13 @@ class DenseRows:
 
     def times(self, d: Array) -> Array:
         """Return Zd."""
-        scores: Array = self.X @ d[:-1]
+        scores: Array = times(self.X, d[:-1])
         scores += d[-1]
         return scores
 
     def pull(self, u: Array) -> Array:
         """Return Zᵀu."""
-        return np.concatenate((u @ self.X, (u.sum() * self.intercept,)))
+        return np.concatenate((pull(u, self.X), (u.sum() * self.intercept,)))
 
     def hessian_times(self, h: Array, d: Array) -> Array:
         """Return ZᵀHZd."""
@@ -69,6 +71,11 @@ class DenseRows:
 
     def gram(self, rows: Array, h: Array, dtype: type = np.float64) -> Array:
         """Return the lower triangle of ZᵀHZ for some rows and their h, with X less its centre."""
+        n = self.centre.size
+        pieces = parts(rows.size, cost=n * (n / 2 + READING), at_least=min(4 * n, rows.size // 2))
+        return summed(in_order(lambda k: self._gram(rows[k], h[k], dtype), pieces))
+
+    def _gram(self, rows: Array, h: Array, dtype: type) -> Array:
         n = self.centre.size
         gram, step = np.zeros((n + 1, n + 1)), max(_TILE // n, 4 * n)
         for start in range(0, rows.size, step):
