@@ -20,11 +20,13 @@ def offsets(X: Matrix, rows: Array | None = None) -> Array:
     All of a shifted column lies within a factor of 2 of its offset, so the subtraction is exact
     (Sterbenz's lemma), and a sparse column is shifted only if it is full.
     """
-    few = slice(None, None, 1 + (X.shape[0] if rows is None else rows.size) // _SAMPLED_ROWS)
-    sample = dense(X[few if rows is None else rows[few]])
-    first = sample[0]
-    suspects = np.flatnonzero(abs(sample - first).max(axis=0) < abs(first) / _DOMINANT)
-    shift = np.zeros(X.shape[1])
+    m = X.shape[0] if rows is None else rows.size
+    few = np.arange(0, m, 1 + m // _SAMPLED_ROWS)
+    picked = few if rows is None else rows[few]
+    first, shift = dense(X[picked[0] : picked[0] + 1])[0], np.zeros(X.shape[1])
+    suspects = np.flatnonzero(first)
+    spreads = abs(dense(X[picked][:, suspects]) - first[suspects]).max(axis=0)
+    suspects = suspects[spreads < abs(first[suspects]) / _DOMINANT]
     if suspects.size:
         if rows is not None:
             columns = X[np.ix_(rows, suspects)]

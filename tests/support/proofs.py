@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 import pytest
-from hypothesis import reject
+from hypothesis import reject, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 
@@ -29,6 +29,8 @@ LOSSES = {
     "logistic": lambda f, y: np.logaddexp(0, -y * f),
     "exponential": lambda f, y: np.exp(-y * f),
 }
+
+_LEAST_EXAMPLES = 20  # for each kind of model
 
 STRENGTHS = st.sampled_from([1.0, 0.125, 8.0, 2.0**-7, 2.0**7])
 
@@ -71,8 +73,13 @@ DESCENDING = [name for name in PROBLEMS if name != "hard_margin"]
 
 
 def for_each(names):
-    """Run a property once for each kind of model, which it receives as the strategy `problems`."""
-    return pytest.mark.parametrize("problems", [PROBLEMS[name] for name in names], ids=list(names))
+    """Run a property once for each kind of model, which it receives as the strategy `problems`.
+
+    The kinds share the profile's examples.
+    """
+    share = settings(max_examples=max(-(-settings().max_examples // len(names)), _LEAST_EXAMPLES))
+    each = pytest.mark.parametrize("problems", [PROBLEMS[name] for name in names], ids=list(names))
+    return lambda test: each(share(test))
 
 
 class Fit:

@@ -5,101 +5,105 @@ i pulls with αᵢ = clip(α₀ᵢ + σᵢrᵢ, 0, cᵢ), and Newton's method fi
 pulls balance. Only unclipped rows enter the Hessian. In the dual this is a proximal step, so the
 stages converge for any σ, and ever faster as σ grows (Rockafellar, 1976).
 
-Rows far from the margin sit out each stage at their bound. If few are left at the end, OSQP solves
-for those, which makes the support vectors exact.
+Once few rows are near the margin, the remaining stages run on those alone, and one pass checks that
+no other has crossed it. If the stages stop short of rounding level, OSQP finishes.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from convexml.arrays import Array
 from convexml.progress import progress
 from convexml.risk import HARD, Risk, Solution
 from convexml.solvers.existence import require_margin
 from convexml.solvers.linear.equation import is_direct
-from convexml.solvers.linear.iterate import Iterate
-from convexml.solvers.linear.narrowed import Narrowed
-from convexml.solvers.linear.rows import Rows, all_rows
+from convexml.solvers.linear.exact import finished
+from convexml.solvers.linear.iterate import Iterate, Part
 from convexml.solvers.linear.span import in_row_span
-from convexml.solvers.linear.stage import balance
+from convexml.solvers.linear.stage import stage
 from convexml.solvers.options import Options
 
-_STAGES = 60  # most problems take 5 to 15
-_STAGE_STEPS = 50  # a stage that needs more is followed by another with the same σ
+_STAGES = 80  # most problems take 5 to 15
 _ROUNDING_GAP = 1e-13
 _FIRST_STIFFNESS = 10  # σ‖x‖² at the start: low enough that Newton's first steps are whole
 _ENDGAME = 10  # times `tol`: from this gap on, each stage is solved exactly
 _SUSPECT, _HOPELESS = 20, 1e6  # Σαr/‖w‖², from which a hard margin is doubted, and strongly so
+_NEAR_GAP = 0.02  # from here on few rows will cross the margin, and a hard one is known to exist
+_PADDING = 3  # settled rows that are kept for each unsettled one
+_THINNING = 3  # the least factor by which the rows must fall to repay a copy
 _SAMPLED_ROWS = 256
 
 
 def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
     """Minimize a hinge loss, with a soft or a hard margin."""
-    return in_row_span(risk, start, lambda risk, start: _stages(risk, options, start))
+    return in_row_span(risk, start, lambda risk, start: _solved(risk, options, start))
 
 
-def _stages(risk: Risk, options: Options, start: Solution | None) -> Solution:
-    rows, m = all_rows(risk.features), risk.y.size
-    weights = np.ones(m) if risk.loss is HARD else risk.design.s
+def _solved(risk: Risk, options: Options, start: Solution | None) -> Solution:
+    part, (m, n) = Part.whole(risk), risk.features.X.shape
     # At this σ the rounded part of the hinge is as wide as the margin.
     natural = np.inf if risk.loss is HARD else risk.C / 2
-    few = rows.take(np.arange(0, m, 1 + m // _SAMPLED_ROWS))
-    spread = weights.mean() * few.row_squares(np.ones(rows.shape[1])).mean()
+    few = part.rows.take(np.arange(0, m, 1 + m // _SAMPLED_ROWS))
+    spread = part.weights.mean() * few.row_squares(np.ones(n)).mean()
     sigma = min(natural, _FIRST_STIFFNESS / (spread or 1))
     if start is None or start.u is None:
-        point = Iterate(risk, np.zeros(rows.shape[1] + 1), sigma * weights, np.ones(m))
+        point = Iterate(part, np.zeros(n + 1), sigma * part.weights, np.ones(m))
     else:
-        point = Iterate.of(risk, start)
+        point = part.resumed(start)
         sigma /= np.sqrt(np.clip(point.gap, options.tol, 1))  # a gap goes as that width squared
-    left, steps = options.max_iter or np.inf, 0
-    best, idle, is_searched = np.inf, 0, False
     with progress("augmented", options.verbose) as report:
-        for _ in range(_STAGES):
-            is_exact = point.gap < _ENDGAME * options.tol
-            point, taken, is_balanced = _stage(rows, point, sigma * weights, is_exact, left - steps)
-            steps += taken
-            report(steps, point.gap)
-            idle, best = (0, point.gap) if point.gap < best / 2 else (idle + 1, best)
-            is_cheap = is_direct(rows, point.unsettled)
-            wanted = _ROUNDING_GAP if is_cheap and not idle else options.tol / 2
-            if (is_exact and is_balanced and point.gap < wanted) or not steps < left:
+        run = _Run(risk, options.tol, options.max_iter or np.inf, report, natural)
+        point = run.converged(point, sigma)
+    if options.max_iter is None and not abs(point.gap) < _ROUNDING_GAP:
+        point = finished(point)
+    return point.solution(risk, run.steps)
+
+
+@dataclass
+class _Run:
+    """The stages of one fit, and the work that they have done."""
+
+    risk: Risk
+    tol: float
+    max_steps: float
+    report: Callable[[int, float], None]
+    natural: float
+    steps: int = 0
+    stages: int = 0
+    is_searched: bool = False
+
+    def converged(self, point: Iterate, sigma: float) -> Iterate:
+        """Take stages until the gap on this point's rows is closed."""
+        best, padding = np.inf, _PADDING
+        while self.stages < _STAGES and self.steps < self.max_steps:
+            is_exact, left = point.gap < _ENDGAME * self.tol, self.max_steps - self.steps
+            point, taken, is_balanced = stage(point, sigma, is_exact=is_exact, limit=left)
+            self.steps, self.stages = self.steps + taken, self.stages + 1
+            self.report(self.steps, point.gap)
+            is_falling = point.gap < best / 2
+            best = point.gap if is_falling else best
+            is_cheap = is_falling and is_direct(point.part.rows, point.unsettled)
+            wanted = _ROUNDING_GAP if is_cheap else self.tol / 2
+            if is_exact and is_balanced and point.gap < wanted:
                 break
+            self._require_margin(point)
+            if not is_balanced:
+                continue
             # Where the loss dwarfs the penalty, σ can leap and the point will hardly move.
-            w = point.theta[:-1]
-            dominance = point.alpha @ point.shortfall / (w @ w)
-            if risk.loss is HARD and dominance > _SUSPECT and not is_searched:
-                is_searched = bool(dominance > _HOPELESS)
-                require_margin(risk, point.solution(steps), quick=not is_searched)
-            if is_balanced:
-                leap = min(natural / sigma, dominance / 10, 1000)
-                sigma *= max(leap, 5 if taken <= 2 else 3)
-    if options.max_iter is None:
-        point = Narrowed.to(point.nearest(0), rows, point).finished() or point
-    return point.solution(steps)
+            leap = min(self.natural / sigma, point.dominance / 10, 1000)
+            sigma *= max(leap, 30 if taken == 1 and is_exact else 5 if taken <= 2 else 3)
+            if point.gap < _NEAR_GAP and _THINNING * point.count(padding) < point.alpha.size:
+                index, self.is_searched = point.nearest(padding), True
+                if index.size < point.alpha.size:
+                    near = self.converged(point.narrowed(index), sigma)
+                    end = point.widened(index, near.theta, near.alpha)
+                    if end.gap <= 2 * abs(near.gap) + _ROUNDING_GAP:
+                        return end
+                padding *= _PADDING
+        return point
 
-
-def _stage(
-    rows: Rows, start: Iterate, sigma: Array, is_exact: bool, limit: float
-) -> tuple[Iterate, int, bool]:
-    """Balance the rows near the margin, and again with more if others have crossed it.
-
-    Return the new point, the Newton steps taken, and whether they were enough.
-    """
-    point, index, steps, padding = start, start.nearest(1), 0, 1
-    while True:
-        part = Narrowed.to(index, rows, replace(point, alpha=start.alpha))
-        allowed = min(_STAGE_STEPS, limit - steps)
-        end, taken = balance(part, sigma[part.index], is_exact=is_exact, limit=allowed)
-        steps += taken
-        has_crossed = ~end.is_settled
-        has_crossed[part.index] = False
-        crossed = np.flatnonzero(has_crossed)
-        if crossed.size == 0 or end.gap < start.gap / 2 or steps >= limit:
-            return end, steps, taken < allowed
-        # The rows that crossed first would have held back the others.
-        before, padding = point.shortfall[crossed], 2 * padding + 1
-        first = crossed[np.argsort(abs(before / (before - end.shortfall[crossed])))[: index.size]]
-        index = np.unique(np.concatenate([index, first, start.nearest(padding)]))
-        if end.gap < 10 * start.gap:
-            point = end
+    def _require_margin(self, point: Iterate) -> None:
+        if self.risk.loss is HARD and point.dominance > _SUSPECT and not self.is_searched:
+            self.is_searched = point.dominance > _HOPELESS
+            require_margin(self.risk, point.solution(self.risk, 0), quick=not self.is_searched)

@@ -12,8 +12,8 @@ from convexml.arrays import EPS, Array
 from convexml.compiled import compiled
 from convexml.progress import progress
 from convexml.risk import Risk, Solution, quick_gap
-from convexml.solvers.linear.iterate import Iterate
-from convexml.solvers.linear.rows import SparseRows, all_rows
+from convexml.solvers.linear.iterate import Part
+from convexml.solvers.linear.rows import SparseRows
 from convexml.solvers.options import Options
 
 _RHO = 0.01  # of a row's mean squared length, so that it hardly shortens the moves
@@ -25,12 +25,13 @@ _PADDING = 0.1  # settled rows in a sweep, as a share of the others
 
 def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
     """Minimize a hinge loss, until the gap is within `tol` or the sweeps are spent."""
-    rows, (m, n), y = all_rows(risk.features), risk.features.X.shape, risk.y
+    part = Part.whole(risk)
+    rows, (m, n), y = part.rows, part.rows.shape, risk.y
     assert isinstance(rows, SparseRows)
     squares = rows.row_squares(np.ones(n))
     rho = _RHO * (squares.mean() or 1) * rows.intercept
     strides = 1 / np.maximum(squares + rho, EPS * (squares.mean() or 1))
-    alpha, moves = Iterate.of(risk, start).alpha if start else np.zeros(m), np.zeros(m)
+    alpha, moves = part.resumed(start).alpha if start else np.zeros(m), np.zeros(m)
     theta = rows.pull(y * alpha)
     imbalance, theta[-1] = theta[-1], start.b if start else 0
     order, random, limit = np.arange(m), np.random.default_rng(0), options.max_iter or _SWEEPS
@@ -41,13 +42,16 @@ def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
                 *rows.csr, order, y, risk.upper, strides, rho, imbalance, theta, alpha, moves
             )
             if sweeps % _ROUND == 0:
-                point = Iterate.at(risk, theta, alpha)
+                point = part.at(theta, alpha)
                 report(sweeps, point.gap)
                 # The point's own gap overlooks the imbalance; the certificate's does not.
-                if point.gap <= options.tol and quick_gap(risk, point.solution(0)) <= options.tol:
+                if (
+                    point.gap <= options.tol
+                    and quick_gap(risk, point.solution(risk, 0)) <= options.tol
+                ):
                     break
                 order = point.nearest(_PADDING)
-    return Iterate.at(risk, theta, alpha).solution(sweeps)
+    return part.at(theta, alpha).solution(risk, sweeps)
 
 
 @compiled()

@@ -68,7 +68,7 @@ class Equation:
                 gram -= rows.gram(left, sigma[left])
         else:
             gram = rows.gram(free, sigma[free])
-        self._last = is_free, gram
+        self._last = is_free.copy(), gram
         return gram
 
     def _inner(self, free: Array) -> Array:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from convexml.arrays import Array
 from convexml.risk.curvature import Curvature
+from convexml.risk.moments import WIDEST_COMPILED
 from convexml.solvers.linear.rows import Rows
 from convexml.threads import interruptibly
 
@@ -14,14 +15,18 @@ Inverse = Callable[[Array], Array]
 
 
 def _cholesky(matrix: Array, least_pivot: float) -> Inverse | None:
-    """Factor a lower triangle, unless a column has under `least_pivot` of its square to itself."""
-    try:
-        root = interruptibly(np.linalg.cholesky, matrix).T
-    except np.linalg.LinAlgError:
+    """Factor an upper triangle, unless a column has under `least_pivot` of its square to itself."""
+    least = least_pivot * matrix.diagonal()
+    if len(matrix) <= WIDEST_COMPILED:
+        root, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+    else:  # NumPy's routine makes two copies, but sees Ctrl-C and shares NumPy's threads
+        try:
+            root, failed = interruptibly(np.linalg.cholesky, matrix, upper=True).T, False
+        except np.linalg.LinAlgError:
+            return None
+    if failed or not (root.diagonal() ** 2 > least).all():
         return None
-    if not (root.diagonal() ** 2 > least_pivot * matrix.diagonal()).all():
-        return None
-    return lambda g: blas.dtrsv(root, blas.dtrsv(root, g, trans=1), overwrite_x=True)
+    return lambda g: blas.dtrsv(root, blas.dtrsv(root, g, lower=1), lower=1, trans=1)
 
 
 def by_columns(rows: Rows, gram: Array, lam: float, least_pivot: float) -> Inverse | None:

@@ -1,7 +1,29 @@
-"""Compiled products with sparse rows. Row i is entries `starts[i]` to `stops[i]` of the arrays."""
+"""Compiled passes over rows. Sparse row i is entries `starts[i]` to `stops[i]` of the arrays."""
+
+import numpy as np
 
 from convexml.arrays import Array
 from convexml.compiled import compiled
+
+
+@compiled()
+def scaled_rows(X: Array, rows: Array, h: Array, centre: Array, ones: bool, out: Array) -> None:
+    """Fill `out` with these dense rows of √H [X − centre, ones]."""
+    for k in range(rows.size):
+        i, root = np.uintp(rows[k]), np.sqrt(h[k])
+        for j in range(centre.size):
+            out[k, j] = (X[i, j] - centre[j]) * root
+        out[k, centre.size] = root * ones
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def distances(X: Array, centre: Array, weights: Array, out: Array) -> Array:
+    for i in range(out.size):
+        total = 0.0
+        for j in range(centre.size):
+            total += weights[j] * (X[i, j] - centre[j]) ** 2
+        out[i] = total
+    return out
 
 
 @compiled()
@@ -71,13 +93,12 @@ def row_squares(
 
 @compiled()
 def gram(values: Array, columns: Array, starts: Array, stops: Array, h: Array, out: Array) -> Array:
-    ones = out[-1]
+    last = len(out) - 1
     for i in range(h.size):
-        ones[-1] += h[i]
+        out[last, last] += h[i]
         for k in range(starts[i], stops[i]):
             line, x = out[columns[k]], h[i] * values[k]
-            line[columns[k]] += x * values[k]
-            ones[columns[k]] += x
-            for earlier in range(starts[i], k):
-                line[columns[earlier]] += x * values[earlier]
+            line[last] += x
+            for later in range(k, stops[i]):
+                line[columns[later]] += x * values[later]
     return out

@@ -17,6 +17,7 @@ from convexml.threads import READING, in_order, parts, pull, times
 
 _SPARSE_COST = 3  # reading a sparse entry takes as long as reading this many dense ones
 _CENTRED_ROWS = 256
+_FEW_ROWS = 1000  # too few to share between threads
 _TILE = 2**16  # numbers, which stay in cache while they are scaled
 
 
@@ -51,7 +52,9 @@ class DenseRows:
 
     def pull(self, u: Array) -> Array:
         """Return Zᵀu."""
-        return np.concatenate((pull(u, self.X), (u.sum() * self.intercept,)))
+        out = np.empty(self.centre.size + 1)
+        out[:-1], out[-1] = pull(u, self.X), np.add.reduce(u) if self.intercept else 0
+        return out
 
     def hessian_times(self, h: Array, d: Array) -> Array:
         """Return ZᵀHZd."""
@@ -63,31 +66,26 @@ class DenseRows:
 
     def row_squares(self, weights: Array) -> Array:
         """Return each row's Σⱼ weightⱼ(xⱼ − centreⱼ)²."""
-        squares = np.empty(len(self.X))
-        for rows in tiles(self.X):
-            tile = self.X[rows] - self.centre
-            squares[rows] = np.square(tile, out=tile) @ weights
-        return squares
+        return loops.distances(self.X, self.centre, weights, np.empty(len(self.X)))
 
     def gram(self, rows: Array, h: Array, dtype: type = np.float64) -> Array:
-        """Return the lower triangle of ZᵀHZ for some rows and their h, with X less its centre."""
+        """Return the upper triangle of ZᵀHZ for some rows and their h, with X less its centre."""
         n = self.centre.size
-        pieces = parts(rows.size, cost=n * (n / 2 + READING), at_least=min(4 * n, rows.size // 2))
-        return summed(in_order(lambda k: self._gram(rows[k], h[k], dtype), pieces))
+        step = max(_TILE // n, 4 * n)
 
-    def _gram(self, rows: Array, h: Array, dtype: type) -> Array:
-        n = self.centre.size
-        gram, step = np.zeros((n + 1, n + 1)), max(_TILE // n, 4 * n)
-        for start in range(0, rows.size, step):
-            roots = np.sqrt(h[start : start + step], dtype=dtype)
-            tile: Array = _gathered(self.X, rows[start : start + step]).astype(dtype, copy=False)
-            tile -= self.centre.astype(dtype)
-            tile *= roots[:, None]
-            gram[:n, :n] += tile.T @ tile
-            if self.intercept:
-                gram[n, :n] += roots @ tile
-                gram[n, n] += roots @ roots
-        return gram
+        def of_tile(k: slice) -> Array:
+            Z: Array = np.empty((h[k].size, n + 1), dtype)
+            loops.scaled_rows(self.X, rows[k], h[k], self.centre, self.intercept, Z)
+            return np.asarray(Z.T @ Z, np.float64)
+
+        def of_part(k: slice) -> Array:
+            starts = range(k.start, k.stop, step)
+            return summed(of_tile(slice(first, min(first + step, k.stop))) for first in starts)
+
+        if rows.size <= min(step, _FEW_ROWS):
+            return of_tile(slice(None))
+        pieces = parts(rows.size, cost=n * (n / 2 + READING), at_least=min(4 * n, rows.size // 2))
+        return summed(in_order(of_part, pieces))
 
 
 @dataclass(frozen=True)
@@ -144,7 +142,7 @@ class SparseRows:
 
     def gram(self, rows: Array, h: Array, dtype: type = np.float64) -> Array:
         gram = loops.gram(*self.take(rows).csr, h, np.zeros((self.centre.size + 1,) * 2))
-        gram[-1] *= self.intercept
+        gram[:, -1] *= self.intercept
         return gram
 
 
