@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from convexml.risk import Risk, Solution
-from convexml.solvers.linear.conjugate import conjugate_gradients
+from convexml.solvers.linear.conjugate import Preconditioner, conjugate_gradients
 from convexml.solvers.linear.rows import all_rows
 from convexml.solvers.options import Options
 
@@ -24,7 +24,7 @@ def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
     if lam == 0:
         return _least_norm(risk, limit)
     rows, point = all_rows(risk.features), start or risk.origin()
-    products, evened = 0, float(risk.y.size < risk.design.width)
+    products, M = 0, Preconditioner.of(rows, risk.c, lam, evened=risk.y.size < risk.design.width)
     for _ in range(_RESTARTS):
         f = risk.scores(point.w, point.b)
         r, r_b = risk.pull(risk.multipliers(f), None)
@@ -34,7 +34,7 @@ def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
             break
         error = np.sqrt(allowed / (force @ force)) / 4
         step, spent = conjugate_gradients(
-            rows, risk.c, lam, force, error=error, limit=limit - products, evened=evened
+            rows, risk.c, lam, force, M, error=error, limit=limit - products
         )
         products += spent
         point = Solution(point.w + step[:-1], point.b + step[-1], iterations=products)

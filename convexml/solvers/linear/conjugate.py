@@ -5,46 +5,80 @@ preconditioner centres the columns on their weighted means, which eliminates the
 evens out their weighted spreads.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from convexml.arrays import EPS, Array
+from convexml.compiled import compiled
 from convexml.solvers.linear.rows import Rows
 
 
+class Preconditioner(NamedTuple):
+    """The columns' means, the reciprocals of their spreads, and Σh or ∞ without an intercept."""
+
+    mean: Array
+    inverse: Array
+    total: float
+
+    @classmethod
+    def of(cls, rows: Rows, h: Array, lam: float, evened: bool) -> "Preconditioner":
+        """`evened` adds its own mean to the diagonal.
+
+        With fewer rows than columns most eigenvalues equal λ, and an uneven diagonal scatters them.
+        """
+        sums = rows.pull(h)
+        total = float(sums[-1]) if rows.intercept else np.inf
+        mean, squares = sums[:-1] / total, rows.column_squares(h)
+        diagonal = np.maximum(squares - mean * sums[:-1], EPS * squares) + lam
+        diagonal += evened * diagonal.mean()
+        return cls(mean, 1 / np.where(diagonal > 0, diagonal, np.inf), total)
+
+
 def conjugate_gradients(
-    rows: Rows, h: Array, lam: float, g: Array, *, error: float, limit: float, evened: float = 0.0
+    rows: Rows, h: Array, lam: float, g: Array, M: Preconditioner, *, error: float, limit: float
 ) -> tuple[Array, int]:
-    """Return d and the products spent: enough for a relative residual of `error`, or `limit`.
-
-    `evened` adds that share of its mean to the preconditioner's diagonal. With fewer rows than
-    columns most eigenvalues equal λ, and an uneven diagonal would scatter them.
-    """
-    sums = rows.pull(h)
-    total = sums[-1] if rows.intercept else np.inf
-    mean, squares = sums[:-1] / total, rows.column_squares(h)
-    diagonal = np.maximum(squares - mean * sums[:-1], EPS * squares) + lam
-    diagonal += evened * diagonal.mean()
-    inverse = 1 / np.where(diagonal > 0, diagonal, np.inf)
-
-    def precondition(g: Array) -> Array:
-        d = np.empty_like(g)
-        np.multiply(g[:-1] - g[-1] * mean, inverse, out=d[:-1])
-        d[-1] = g[-1] / total - mean @ d[:-1]
-        return d
-
-    d, residual, direction, products = np.zeros_like(g), g.copy(), precondition(g), 0
-    size = first = residual @ direction
+    """Return d and the products spent: enough for a relative residual of `error`, or `limit`."""
+    d, residual, direction, products = np.zeros_like(g), g.copy(), np.zeros_like(g), 0
+    size = first = _turn(M, residual, np.inf, direction)
     while size > error**2 * first and products < limit:
         products += 1
-        image = rows.hessian_times(h, direction)
-        image[:-1] += lam * direction[:-1]
-        curvature = direction @ image
-        if not curvature > 0:
+        if not _move(rows.hessian_times(h, direction), lam, direction, size, d, residual):
             break
-        d += size / curvature * direction
-        residual -= size / curvature * image
-        descent = precondition(residual)
-        size, previous = residual @ descent, size
-        direction *= size / previous
-        direction += descent
+        size = _turn(M, residual, size, direction)
     return d, products
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _turn(M: Preconditioner, residual: Array, previous: float, direction: Array) -> float:
+    """Make `direction` z + (size/previous)·direction, where z = M⁻¹r. Return the size r·z."""
+    mean, inverse, total = M
+    r_b, size, z_b = residual[-1], 0.0, 0.0
+    for j in range(mean.size):
+        centred = residual[j] - r_b * mean[j]
+        size += centred * inverse[j] * centred
+        z_b -= centred * inverse[j] * mean[j]
+    size += r_b / total * r_b
+    kept = size / previous
+    for j in range(mean.size):
+        direction[j] = (residual[j] - r_b * mean[j]) * inverse[j] + kept * direction[j]
+    direction[-1] = z_b + r_b / total + kept * direction[-1]
+    return float(size)
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _move(
+    image: Array, lam: float, direction: Array, size: float, d: Array, residual: Array
+) -> bool:
+    """Go to the lowest point along `direction`, given ZᵀHZ times it. Tell whether there is one."""
+    curvature = image[-1] * direction[-1]
+    for j in range(d.size - 1):
+        image[j] += lam * direction[j]
+        curvature += image[j] * direction[j]
+    if not curvature > 0:
+        return False
+    t = size / curvature
+    for j in range(d.size):
+        d[j] += t * direction[j]
+        residual[j] -= t * image[j]
+    return True

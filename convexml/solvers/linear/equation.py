@@ -11,7 +11,7 @@ import numpy as np
 from convexml.arrays import Array, dense
 from convexml.risk.curvature import MAX_FACTORED
 from convexml.solvers.linear import factors
-from convexml.solvers.linear.conjugate import conjugate_gradients
+from convexml.solvers.linear.conjugate import Preconditioner, conjugate_gradients
 from convexml.solvers.linear.rows import Rows
 from convexml.solvers.linear.span import MOST_INNER_ROWS
 
@@ -46,9 +46,8 @@ class Equation:
             return np.append(force[:-1], force[-1] / self.sigma.max()), False
         if not is_direct(rows, free.size):
             rows = rows.take(free)
-            d = conjugate_gradients(
-                rows, h, 1.0, force, error=_ERROR, limit=_MOST_PRODUCTS, evened=1
-            )
+            M = Preconditioner.of(rows, h, 1.0, evened=True)
+            d = conjugate_gradients(rows, h, 1.0, force, M, error=_ERROR, limit=_MOST_PRODUCTS)
             return d[0], False
         if rows.shape[1] > max(2 * free.size, _SMALL_FACTOR):
             inverse = factors.by_rows(rows.take(free), self._inner(free), h, _LEAST_PIVOT)

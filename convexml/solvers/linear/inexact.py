@@ -13,7 +13,7 @@ from convexml.arrays import Array
 from convexml.risk import Features, Risk, Solution
 from convexml.solvers import newton
 from convexml.solvers.bases import determined
-from convexml.solvers.linear.conjugate import conjugate_gradients
+from convexml.solvers.linear.conjugate import Preconditioner, conjugate_gradients
 from convexml.solvers.linear.rows import all_rows
 from convexml.solvers.linear.sampled import QuasiNewton, draw, hessian_price, lots
 from convexml.solvers.linear.span import in_row_span
@@ -24,6 +24,7 @@ _DECREMENT = 1e-3  # of `tol`: the most that the last step may gain, which pins 
 _ERRORS = 0.003, 0.3  # of a step by conjugate gradients, near the optimum and far from it
 _LEAST_CREDIT = 3  # products; fewer make no step
 _MOST_PRODUCTS = 2000  # in one step
+_UNMOVED = 0.1  # of the objective: after a step that gains less, the preconditioner is kept
 _THINNING = 8  # a first fit is made on one row in this many,
 _ROWS_A_COLUMN, _LEAST_ROWS = 40, 1200  # if that leaves these
 
@@ -67,6 +68,7 @@ class InexactStep:
         self.credit = hessian_price(self.rows)
         self.quasi_newton = QuasiNewton(risk, self.rows, patience=1 + self.credit)
         self.value = self.gain = self.excess = np.inf
+        self._M: Preconditioner | None = None
 
     def __call__(self, point: Solution, f: Array, u: Array) -> tuple[Solution, float | None]:
         risk, lam = self.risk, self.risk.penalty.lam
@@ -94,6 +96,10 @@ class InexactStep:
         error = max(np.clip(np.sqrt(abs(self.gain) / self.value), *_ERRORS), min(needed, 0.5))
         h, lam = self.risk.row_curvatures(f), self.risk.penalty.lam
         limit = min(self.credit, _MOST_PRODUCTS)
-        d, products = conjugate_gradients(self.rows, h, lam, force, error=error, limit=limit)
+        if self._M is None or not self.gain < _UNMOVED * self.value:
+            self._M = Preconditioner.of(self.rows, h, lam, evened=h.size < force.size)
+        d, products = conjugate_gradients(
+            self.rows, h, lam, force, self._M, error=error, limit=limit
+        )
         self.credit -= products + 2  # the gradient and the preconditioner cost one each
         return d

@@ -16,7 +16,7 @@ from convexml.risk.curvature import is_factorable
 from convexml.solvers.linear.factors import Inverse, by_columns, carefully
 from convexml.solvers.linear.rows import Rows
 
-_ROWS_A_COLUMN = 60  # a step then gains about one digit
+_ROWS_A_COLUMN = 120  # a step then gains about one digit
 _SLOW = 0.03  # a step that gains more than this share of the last one's gain has a stale seed
 _SINGLE_PIVOT = 1e-4  # float32 serves while each column has this much of its square to itself
 _SURVEYED_ROWS = 1000
