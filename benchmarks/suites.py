@@ -122,7 +122,8 @@ def _features() -> Iterator[Case]:
     yield duel("check-kkt", svm, features.CHECK_KKT, features.SOLVE, 4)
     digits = _task("network", "digits")
     yield Case("network", digits, features.OUR_NETWORK, features.PEER_NETWORKS, 2, accuracy=0.1)
-    yield duel("path", _task("ridge", "california"), features.PATH, features.SINGLE_FITS, 5)
+    for data in ("california", "generated-50"):
+        yield duel("path", _task("ridge", data), features.PATH, features.SINGLE_FITS, 5)
     yield duel("path", _task("logistic", "letter"), features.PATH, features.SINGLE_FITS, 2)
 
 

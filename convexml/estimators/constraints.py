@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexml import backend
-from convexml.arrays import DENSE_ENTRIES, Matrix, dense
+from convexml.arrays import DENSE_ENTRIES, Array, Matrix, dense
 from convexml.duality.problems import require_convex
 from convexml.duality.solving import attempt
 from convexml.errors import SeparationError
@@ -27,6 +27,8 @@ from convexml.solvers.compressed import CompressedStep
 from convexml.solvers.existence import require_overlap
 
 _STEPS = 60  # of Newton's method; a cone solver's noise can keep it from seeing that it is done
+_PROBED_COLUMNS = 40  # up to here, evaluating the constraints beats differentiating them
+_PROBE = 2.0**400
 _FAR = 1e12  # a score; a convex set that reaches this far along a ray is taken to hold all of it
 
 
@@ -65,23 +67,14 @@ class Constraints:
         """Return linear constraints as Aw + ab ≤ h, on the sample's design."""
         if not self.written:
             return None
-        self.w.save_value(np.zeros(self.w.size))
-        if self.sample.intercept:
-            self.b.save_value(np.array(0.0))
-        excess = cp.hstack([cp.vec(each.expr, order="C") for each in self.written])
         with np.errstate(invalid="ignore"):
-            offset, slopes = dense(excess.value), excess.grad
-        binds = offset > -np.inf  # an infinite limit is no limit
-
-        def slope(leaf: cp.Expression) -> Matrix:
-            found = slopes.get(leaf, sp.csr_array((leaf.size, excess.size)))
-            return (
-                sp.diags_array(1.0 * binds)
-                @ sp.csr_array(found if sp.issparse(found) else [[found]]).T
-            )
-
-        a = dense(slope(self.b))[:, 0]
-        A = slope(self.w) - sp.csr_array(a[:, None]) @ sp.csr_array(self.sample.shift[None])
+            offset = self._excess(np.zeros(self.w.size + 1))
+            binds = offset > -np.inf  # an infinite limit is no limit
+            is_narrow = self.w.size <= _PROBED_COLUMNS
+            slopes = self._probed(offset, binds) if is_narrow else self._differentiated(binds)
+        A, a, shift = slopes[:, :-1], dense(slopes[:, -1:])[:, 0], self.sample.shift
+        if a.any() and shift.any():
+            A = A - sp.csr_array(a[:, None]) @ sp.csr_array(shift[None])
         h = np.where(binds, -offset, 1.0)
         sizes = [each.size for each in self.written]
         rows = {
@@ -89,8 +82,27 @@ class Constraints:
             for each, end in zip(self.written, np.cumsum(sizes), strict=True)
         }
         is_equality = [isinstance(each, cp.constraints.Equality) for each in self.written]
-        A = A.toarray() if a.size * self.w.size <= DENSE_ENTRIES else A.tocsr()
+        A = dense(A) if a.size * self.w.size <= DENSE_ENTRIES else sp.csr_array(A)
         return Sides(A, a, h - a * self.sample.level, np.repeat(is_equality, sizes), rows)
+
+    def _excess(self, theta: Array) -> Array:
+        """Return each constraint's left side less its right, at θ = (w, b)."""
+        self.w.save_value(theta[:-1])
+        if self.sample.intercept:
+            self.b.save_value(np.array(theta[-1]))
+        return np.concatenate([dense(each.expr.value).ravel() for each in self.written])
+
+    def _probed(self, offset: Array, binds: Array) -> Array:
+        """Return [A a] from a step along each axis, so long that it leaves no trace of h."""
+        ends = np.array([self._excess(step) for step in _PROBE * np.eye(self.w.size + 1)])
+        return np.where(binds, (ends - offset) / _PROBE, 0).T
+
+    def _differentiated(self, binds: Array) -> Matrix:
+        """Return [A a] from cvxpy's derivatives, which take milliseconds however few they are."""
+        found = cp.hstack([cp.vec(each.expr, order="C") for each in self.written]).grad
+        slopes = [found.get(v, sp.csr_array((v.size, binds.size))) for v in (self.w, self.b)]
+        stacked = sp.vstack([sp.csr_array(s if sp.issparse(s) else [[s]]) for s in slopes])
+        return sp.csr_array(sp.diags_array(1.0 * binds) @ stacked.T)
 
 
 def fit_by_steps(risk: Risk, options: Options, instance: Instance) -> Fit | None:

@@ -183,3 +183,22 @@ def test_names_pass_through_a_pipeline_and_a_search():
 def test_bad_constraints_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, labels)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("n", [3, 60])
+def test_linear_constraints_are_read_exactly_on_few_columns_and_on_many(n, intercept):
+    def constraints(w, b):
+        return {
+            "far": 0.1 * w[0] + 0.3 * b <= 1e20,
+            "open": w[:2] >= np.array([-np.inf, 1e-20]),
+            "tie": w[1] == 3 * w[2] + 1,
+        }
+
+    model = cm.Ridge(constraints=constraints, fit_intercept=intercept)
+    sides = model._side_constraints(model._sample(*noisy(10, n)[:2], None))[0].sides()
+    expected = np.zeros((4, n))
+    expected[:, :3] = [[0.1, 0, 0], [0, 0, 0], [0, -1, 0], [0, 1, -3]]
+    np.testing.assert_array_equal(sides.A, expected)
+    np.testing.assert_array_equal(sides.a, [0.3 * intercept, 0, 0, 0])
+    np.testing.assert_array_equal(sides.h, [1e20, 1, -1e-20, 1])

@@ -47,7 +47,7 @@ def solve(risk: Risk, options: Options, start: Solution | None) -> Solution:
                 break
             size = min(max(size, 2 * int(np.count_nonzero(w))), n)
             chosen = _chosen(np.where(w == 0, abs(r), np.inf), size)
-            if may_be_whole and 3 * size > n:
+            if may_be_whole and max(3 * size, _NARROW * (rounds + 2)) > n:
                 return _whole(risk, penalty, w)
             part, intercept = _columns(X, chosen), risk.design.intercept
             if _has_cheap_gram(X, size):
