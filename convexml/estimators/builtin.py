@@ -13,7 +13,7 @@ from convexml.arrays import Array
 from convexml.errors import NotSeparableError, SeparationError
 from convexml.estimators import settings
 from convexml.estimators.base import Model
-from convexml.estimators.constraints import Constraints, fit_by_steps
+from convexml.estimators.constraints import Constraints, fit_by_steps, fit_if_slack
 from convexml.estimators.declaration import asks_for, call
 from convexml.estimators.fits import Fit
 from convexml.estimators.sample import Sample, row_weights
@@ -125,7 +125,8 @@ class BuiltIn(Model):
     def _fit_curved(self, sample: Sample, problem: int, risk: Risk, sides: Constraints) -> Fit:
         instance = self._instance(sample, problem)
         if risk.loss.curvature is not None:
-            fit = fit_by_steps(risk, self._options(sample), instance)
+            options = self._options(sample)
+            fit = fit_if_slack(risk, options, instance) or fit_by_steps(risk, options, instance)
             if fit is not None and (fit.certificate.optimal or self.max_iter):
                 return fit
         sides.require_feasible()

@@ -22,7 +22,7 @@ from convexml.estimators.fits import Fit
 from convexml.estimators.general import Instance
 from convexml.estimators.sample import Sample
 from convexml.risk import Risk, Sides, Solution
-from convexml.solvers import Options, newton
+from convexml.solvers import Options, newton, optimize
 from convexml.solvers.compressed import CompressedStep
 from convexml.solvers.existence import require_overlap
 
@@ -103,6 +103,29 @@ class Constraints:
         slopes = [found.get(v, sp.csr_array((v.size, binds.size))) for v in (self.w, self.b)]
         stacked = sp.vstack([sp.csr_array(s if sp.issparse(s) else [[s]]) for s in slopes])
         return sp.csr_array(sp.diags_array(1.0 * binds) @ stacked.T)
+
+
+def fit_if_slack(risk: Risk, options: Options, instance: Instance) -> Fit | None:
+    """Return the free optimum, with prices of exactly 0, if it keeps the constraints."""
+    if instance.extra_variables or options.solver != "auto" or options.max_iter:
+        return None
+    try:
+        (free,) = optimize([risk], options, [None])
+    except SeparationError:
+        return None
+    instance.place(free.solution)
+    for constraint in instance.problem.constraints:
+        with np.errstate(all="ignore"):
+            if not constraint.value(tolerance=0):
+                return None
+        for multiplier in constraint.dual_variables:
+            multiplier.save_value(np.zeros(multiplier.shape))
+    fit = instance.judged(options.tol, free.route, free.solution.iterations)
+    if fit.certificate.optimal:
+        return fit
+    # The free problem's bound holds under constraints too, and at scales that defeat `check_kkt`.
+    bound = replace(free.certificate, by_constraint=fit.certificate.by_constraint)
+    return replace(fit, certificate=bound) if bound.optimal else None
 
 
 def fit_by_steps(risk: Risk, options: Options, instance: Instance) -> Fit | None:

@@ -10,7 +10,7 @@ import numpy as np
 from convexml.arrays import EPS, Array, runs
 from convexml.risk.curvature import Curvature, is_factorable
 from convexml.risk.losses import SQUARED
-from convexml.risk.model import Risk, Solution
+from convexml.risk.model import Risk, Sides, Solution
 from convexml.risk.penalties import soft_threshold
 from convexml.risk.precise import force_and_loss
 
@@ -80,6 +80,8 @@ def sharpened_value(risk: Risk, solution: Solution, f: Array, point: DualPoint) 
     curvature = None if risk.loss.curvature is None else risk.curvature(f)
     rounding = ROUNDING * _terms(risk, f, curvature, point)
     rounding[rounding == np.inf] = 0  # an overflow excuses nothing
+    if risk.sides is not None and point.nu is not None:
+        point = _without_noise(risk, risk.sides, point, point.nu, rounding)
     if curvature is not None:
         point = _after_newton_step(risk, w, curvature, point, rounding)
     wanted = penalty.subgradient(w, point.r)
@@ -120,6 +122,16 @@ def _terms(risk: Risk, f: Array, curvature: Curvature | None, point: DualPoint) 
     if risk.sides is not None and point.nu is not None:
         terms += abs(point.nu) @ abs(risk.sides.A)
     return terms
+
+
+def _without_noise(
+    risk: Risk, sides: Sides, point: DualPoint, nu: Array, rounding: Array
+) -> DualPoint:
+    """Zero each ν whose force is rounding. On a column of zeros nothing else could balance it."""
+    resolved = np.divide(risk.features.lengths > 0, rounding, out=0 * rounding, where=rounding > 0)
+    shares = abs(nu) * (abs(sides.A) @ resolved)
+    is_noise = (shares > 0) & (shares <= 1)
+    return repaired(risk, point.u, np.where(is_noise, 0, nu)) if is_noise.any() else point
 
 
 def _after_newton_step(

@@ -21,6 +21,7 @@ MAX_FACTORED = 8000
 """The largest side of a matrix that is factored: 512 MB."""
 
 _CHOLESKY_ERROR = 1e-5  # each step of refinement must gain at least five digits
+_QR_ROUNDING = 100  # roundings, besides one for each row, that a null direction may show
 _TALL = 4  # rows for each column, from which a QR costs more than an eigendecomposition
 _RESOLVED = 1e-7  # of the largest eigenvalue: from here up, a Gram matrix has eight right digits
 _DEPENDENT = 1e-7  # columns' combinations this short have a Gram matrix that is exact to rounding
@@ -121,17 +122,7 @@ class Curvature:
         if not is_strong.any() or values[~is_strong].max(initial=0) > known.rounding * values.size:
             return None
         strong, weak, sizes = vectors[:, is_strong].T, vectors[:, ~is_strong], values[is_strong]
-        probes = weak / lengths[:, None]
-        cross, own = np.zeros(weak.shape), np.zeros((weak.shape[1], weak.shape[1]))
-        drift = np.zeros(weak.shape[1])
-        for rows in runs(self.h.size):
-            tile = self.X[rows]
-            image = tile @ probes - self.mean @ probes
-            weighted = image * self.h[rows, None]
-            cross += tile.T @ weighted - np.outer(self.mean, weighted.sum(axis=0))
-            own += image.T @ weighted
-            drift += weighted.sum(axis=0)
-        own -= np.outer(drift, drift) / self.total  # the rounding of the mean is no spread
+        cross, own = self._probed(weak / lengths[:, None])
         if not own.max(initial=0) <= _DEPENDENT**2:
             return None
         coupling = strong @ (cross / lengths[:, None]) / np.sqrt(sizes[:, None])
@@ -182,7 +173,14 @@ class Curvature:
             raise np.linalg.LinAlgError("the Hessian overflows")
         _, values, directions = interruptibly(np.linalg.svd, root / lengths, full_matrices=False)
         rounding = (4 + self.X.shape[0] ** 0.25) * EPS * values.max(initial=1)
-        values, directions = values[values > rounding], directions[values > rounding]
+        # Equal entries, as in one-hot columns, round the same way, and QR's error can grow as m.
+        is_kept = values > (_QR_ROUNDING + self.X.shape[0]) * EPS * values.max(initial=1)
+        if (doubtful := np.flatnonzero(~is_kept & (values > rounding))).size:
+            V = directions.T / lengths[:, None]
+            measured = self._own_lengths(V[:, doubtful], V[:, is_kept] / values[is_kept], lam)
+            is_kept[doubtful] = measured > rounding
+        rounding = max(rounding, 4 * values[~is_kept].max(initial=0))
+        values, directions = values[is_kept], directions[is_kept]
         condition = float(values.max(initial=1) / values.min(initial=1))
         root = values[:, None] * directions * lengths
         if values.size in (0, n):
@@ -192,6 +190,24 @@ class Curvature:
             sizes = np.linalg.norm(root @ basis, axis=0)
             whitener = (basis / sizes) @ interruptibly(np.linalg.pinv, root @ basis / sizes, rtol=0)
         return Factor(root, whitener, self.mean, self.total, condition, error + EPS * condition)
+
+    def _own_lengths(self, V: Array, whitener: Array, lam: float) -> Array:
+        """Return each ‖Rv‖ as the rows give it, less what the whitener's directions explain."""
+        V = V - whitener @ (whitener.T @ (self._probed(V)[0] + lam * V))
+        squares = self._probed(V)[1].diagonal() + lam * (V * V).sum(axis=0)
+        return np.asarray(np.sqrt(abs(squares)))
+
+    def _probed(self, V: Array) -> tuple[Array, Array]:
+        """Return HV and VᵀHV for the centred Hessian, from the rows, so that neither cancels."""
+        cross, own, drift = np.zeros(V.shape), np.zeros((V.shape[1],) * 2), np.zeros(V.shape[1])
+        for rows in runs(self.h.size):
+            tile = self.X[rows]
+            image = tile @ V - self.mean @ V
+            weighted = image * self.h[rows, None]
+            cross += tile.T @ weighted - np.outer(self.mean, weighted.sum(axis=0))
+            own += image.T @ weighted
+            drift += weighted.sum(axis=0)
+        return cross, own - np.outer(drift, drift) / self.total  # the mean's rounding is no spread
 
 
 def row_basis(rows: Array) -> Array:

@@ -15,6 +15,7 @@ from convexml.risk.residuals import constraint_residuals, ratio, stationarity
 from convexml.risk.searched import grade_search
 
 _ROUNDING_GAP = 1e-12  # no gap below this is worth sharpening
+_TINY = 1e-155  # its square is below the least normal number
 _CHEAP = 1e6  # operations; below this, a gap is sharpened even if it already passes
 _MANY_ROWS = 5000  # on fewer, reading the rows costs little and proves a smaller gap
 _MOMENTS_GAP = 1e-7  # a worst case; P itself then has about ten right digits
@@ -86,6 +87,8 @@ def _from_rows(risk: Risk, solution: Solution, tol: float) -> Certificate:
         reasons.append(f"The gap, {gap:.1e}, is above the tolerance.")
     if not violation <= tol:
         reasons.append(f"A constraint is violated by {violation:.1e}, above the tolerance.")
+    if not risk.has_kernel and _underflows(risk):
+        reasons.append("A column is so small that its products underflow; change its units.")
     if isinstance(risk.design, Kernelized):
         rounding = risk.design.rounding(solution.w)
         if rounding > tol:
@@ -106,6 +109,14 @@ def _from_rows(risk: Risk, solution: Solution, tol: float) -> Certificate:
         by_constraint=by_constraint,
         notes=(*reasons, *risk.design.assumptions),
     )
+
+
+def _underflows(risk: Risk) -> bool:
+    """Tell whether a force may be 0 only for being too small. Any real penalty outweighs it."""
+    if risk.penalty.lam > _TINY:
+        return False
+    short = np.flatnonzero(risk.features.lengths < _TINY)
+    return bool(short.size and abs(risk.features.X[:, short]).max() > 0)
 
 
 def _scores_and_multipliers(risk: Risk, solution: Solution) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from convexml.risk.curvature import Curvature, Factor, is_factorable
 from convexml.threads import interruptibly
 
 _TOUCHING = 1e-12  # hulls this close meet: nnls leaves about 1e-15 where they truly do
+_CANCELS = 1e-8  # of a row of K: the most that a point in both hulls may leave in its score
 _HULL_ENTRIES = 4_000_000  # on more data, the hulls of the most troublesome rows are tested
 _SEPARATES = 1e-9  # of the largest margin: the most that a separating direction may fall short
 _RESOLVED = 1e6  # the condition number up to which a Newton step is trusted to see every direction
@@ -99,7 +100,8 @@ def _shared_point(risk: Risk, solution: Solution) -> Array | None:
     rows = np.lexsort((trouble, trouble if solution.u is None else abs(solution.u)))[-count:]
     if isinstance(design, Kernelized):
         X = rows_of(design.X, rows, design.kernel)
-        X = Gram(design.kernel, X, intercept=design.intercept).factor()
+        gram = Gram(design.kernel, X, intercept=design.intercept)
+        X = gram.factor()
     else:
         X = design.X[rows]
         X = dense(X[:, np.unique(X.indices)] if sp.issparse(X) and X.nnz else X)
@@ -107,6 +109,10 @@ def _shared_point(risk: Risk, solution: Solution) -> Array | None:
     Z = _whitened(Features(X, np.ones(rows.size), design.intercept), risk.y[rows])[0]
     system, right = np.vstack([Z.T, np.ones(rows.size)]), np.append(np.zeros(Z.shape[1]), 1)
     weights, distance = nnls(system, right, maxiter=30 * rows.size)
+    if isinstance(design, Kernelized):  # beside one huge row, a factor loses the others' parts
+        K, beta = gram.matrix(), weights * risk.y[rows]
+        if not (abs(K @ beta) <= _CANCELS * abs(K).max(axis=0)).all():
+            return None
     return np.bincount(rows, weights, m) if distance <= _TOUCHING else None
 
 
@@ -126,10 +132,12 @@ def require_overlap(risk: Risk, solution: Solution) -> None:
         factor = risk.curvature(f).factor(0.0)
         step = factor.solve(*risk.pull(risk.multipliers(f), solution.nu))
         rises = risk.y * risk.scores(*step)
-        if rises.max() < 0.5 and _is_resolved(risk, factor):
+        is_near = risk.y * f < _FAR
+        if rises.max() < 0.5 and _is_resolved(risk, factor) and _see_every_direction(risk, is_near):
             return
         candidates.append(step)
-        candidates += _within_plane(risk, (abs(rises) < _STILL) & (risk.y * f < _FAR), step[0])
+        for w in (step[0], solution.w):
+            candidates += _within_plane(risk, (abs(rises) < _STILL) & is_near, w)
     direction = next((each for each in candidates if _separates(risk, *each)), None)
     direction = direction or _best_direction(risk)
     if _separates(risk, *direction):
@@ -149,6 +157,14 @@ def _is_resolved(risk: Risk, factor: Factor) -> bool:
         return True
     plain = risk.features.curvature.factor(0.0)
     return factor.root.shape == plain.root.shape and factor.condition < _RESOLVED * plain.condition
+
+
+def _see_every_direction(risk: Risk, flags: Array) -> bool:
+    """Tell whether the flagged rows span all the rows. The others' α may be lost in rounding."""
+    if flags.all() or not flags.any():
+        return bool(flags.all())
+    rank = len(Curvature(risk.features.X, flags * 1.0, risk.design.intercept).factor(0.0).root)
+    return rank == risk.design.width or rank == len(risk.features.curvature.factor(0.0).root)
 
 
 def _within_plane(risk: Risk, is_still: Array, w: Array) -> list[tuple[Array, float]]:

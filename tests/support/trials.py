@@ -65,13 +65,16 @@ FLAWS = {
     "all zero": np.zeros_like,
     "all one": np.ones_like,
     "binary": lambda X: 1.0 * (X > 0),
+    "one-hot": lambda X: np.eye(X.shape[1])[X.argmax(axis=1)],
+    "coded": lambda X: np.c_[X[:, :1] > 0, X[:, :1] <= 0, X[:, 2:]][:, : X.shape[1]] * 1.0,
     "mostly zero": lambda X: X * (X > 1.3),
     "units": lambda X: X * np.logspace(-2, 4, X.shape[1]),
     "offset": lambda X: X + 1e4,
     "outlier": lambda X: np.r_[1e3 * X[:1], X[1:]],
 }
 SMALL = [(1, 1), (2, 1), (2, 5), (3, 3), (7, 2), (12, 30), (40, 4), (60, 12)]
-CROSSOVERS = [(150, 3), (151, 3), (200, 8), (201, 8), (301, 2), (20, 201), (700, 60), (5001, 5)]
+CROSSOVERS = [(150, 3), (151, 3), (200, 8), (201, 8), (301, 2), (20, 201), (700, 60)]
+CROSSOVERS += [(1000, 6), (5001, 5), (12_000, 7)]
 EXTREMES = [1e-300, 1e-150, 1e-30, 1e-10, 1e10, 1e30, 1e150, 1e300]
 
 

@@ -25,7 +25,8 @@ def watched(
     final_growth = 1 if solver == "gd" and risk.loss.curvature is not None else _NOISE
     for check in checks:
         growth = _EXPLODED if check.iteration < limit else final_growth
-        if not check.primal <= growth * first.primal and rate > (safe := safe_rate(risk, solver)):
+        has_grown = not abs(check.primal) <= growth * first.primal  # βᵀKβ can overflow to −∞
+        if has_grown and rate > (safe := safe_rate(risk, solver)):
             raise DivergenceError(
                 f"learning_rate={rate:g} diverges: by iteration {check.iteration} the objective "
                 f"went from {first.primal:.3g} to {check.primal:.3g}. On this data "

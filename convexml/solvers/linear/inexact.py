@@ -21,6 +21,7 @@ from convexml.solvers.options import Options
 
 _SAFETY = 4  # the gap aimed at is this much below `tol`, since the last step is not checked
 _DECREMENT = 1e-3  # of `tol`: the most that the last step may gain, which pins the coefficients
+_FAST = 0.02  # a rate of convergence at which two more digits of w cost a step or two
 _ERRORS = 0.003, 0.3  # of a step by conjugate gradients, near the optimum and far from it
 _LEAST_CREDIT = 3  # products; fewer make no step
 _MOST_PRODUCTS = 2000  # in one step
@@ -89,6 +90,8 @@ class InexactStep:
         rate = max(excess / self.excess, gain / self.gain) if self.gain < np.inf else 1
         self.gain, self.excess = gain, excess
         is_last = excess * min(rate, 1) <= 1
+        if rate < _FAST and self.gap < np.inf:
+            is_last &= gain * rate <= _FAST**2 * self.decrement * self.value
         return Solution(point.w + d[:-1], point.b + d[-1]), None if is_last else _ERRORS[1]
 
     def _by_products(self, f: Array, force: Array, needed: float) -> Array:

@@ -1,0 +1,75 @@
+"""Inputs on which fuzzing or a property once found a fault."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import convexml as cm
+from tests.support.referee import IS_EXTENDED, outcome
+from tests.support.trials import Trial
+
+FINDS = [
+    (
+        Trial("least squares", (150, 3), 820, flaw="constant column", constraint="total"),
+        "certified",
+    ),
+    (Trial("least squares", (20, 201), 1, x_unit=1e-300, y_unit=1e-30), "uncertified"),
+    (
+        Trial("lasso", (3, 3), 700, 100.0, flaw="binary", y_unit=1e-6, constraint="ball"),
+        "certified",
+    ),
+    (Trial("lasso", (70, 6), 216, flaw="all one", y_unit=1e-150, constraint="ball"), "certified"),
+    (
+        Trial(
+            "hard svm",
+            (40, 4),
+            400,
+            solver="osqp",
+            intercept=False,
+            flaw="outlier",
+            kernel="quadratic",
+        ),
+        "uncertified",
+    ),
+]
+
+
+@pytest.mark.skipif(not IS_EXTENDED, reason="long double is only float64 here")
+@pytest.mark.parametrize(("trial", "least"), FINDS)
+def test_the_referee_accepts(trial, least):
+    assert outcome(trial) in {least, "certified", "no optimum"}  # the referee has checked those two
+
+
+def one_hot(m, levels, seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.eye(levels)[rng.permutation(m) % levels], rng.normal(size=(m, 2))]
+    return X, X @ rng.normal(size=levels + 2) + 3 * rng.normal(size=m)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("levels", [2, 4])
+@pytest.mark.parametrize("m", [150, 1000, 3000, 8000, 30_000])
+def test_a_whole_set_of_indicators_is_dependent_at_any_size(m, levels, hold):
+    """Least norm makes their coefficients sum to 0, and so does asking for it."""
+    coded = cm.LeastSquares(constraints=lambda w: {"coding": cp.sum(w[:levels]) == 0})
+    for seed in range(8):
+        X, y = one_hot(m, levels, seed)
+        expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-9)[0]
+        for model in (cm.LeastSquares(), coded):
+            assert_allclose(model.fit(hold(X), y).coef_, expected, atol=1e-9)
+
+
+def test_a_row_that_has_escaped_beyond_rounding_still_shows_separation():
+    with pytest.raises(cm.SeparationError) as caught:
+        cm.LogisticRegression(0).fit([[17], [16], [17], [17]], [0, 1, 1, 1])
+    assert caught.value.intercept == pytest.approx(-17 * caught.value.direction[0])
+
+
+def test_an_objective_that_overflows_downward_has_diverged():
+    X, y = np.random.default_rng(0).normal(size=(6, 1)), np.arange(6) > 0
+    for seed in range(6):
+        model = cm.SVM(kernel=cm.Gaussian(1.0), solver="sgd", random_state=seed)
+        with pytest.raises(cm.DivergenceError):
+            model.set_params(learning_rate=1e30, max_iter=20).fit(X, y)
