@@ -129,6 +129,8 @@ class Point:
         }
         notes = _objections(found, by_constraint, tol)
         cost, gap = self.cost, float(y @ self._values)
+        if abs(y) @ self._scales.noise > np.sqrt(tol) * self._scales.objective:
+            notes = ("The multipliers are so large that rounding alone decides the gap.", *notes)
         if not np.isfinite(cost):
             notes = ("The objective is not finite at this point.", *notes)
         if abs(self._lifted.A.data).max(initial=0) > _LARGEST:

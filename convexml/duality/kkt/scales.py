@@ -49,7 +49,8 @@ def scales_of(lifted: Lifted) -> Scales:
     magnitude, squares = abs(lifted.A), lifted.A.power(2)
     c, v = abs(lifted.c), abs(lifted.v)
     terms = magnitude @ v
-    c[c < _RESIDUE * terms[1:].max(initial=0)] = 0
+    at_largest = magnitude @ np.full(v.size, v.max(initial=0))  # a row may have units of its own
+    c[c < _RESIDUE * np.minimum(terms[1:].max(initial=0), at_largest)] = 0
     natural = _natural_units(lifted, c, magnitude, squares)
     limit = _affordable_units(lifted, magnitude, squares, terms[0])
     most = np.minimum(limit, 1)
