@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from convexml import backend, programs
 from convexml.arrays import Array, power_of_two
-from convexml.risk import HARD, SQUARED, Kernelized, Risk, Solution, quick_gap
+from convexml.risk import HARD, SQUARED, Kernelized, Risk, Solution, grade, quick_gap
 from convexml.solvers import newton, normal
 from convexml.solvers.bases import determined, in_few_features
 from convexml.solvers.compressed import CompressedStep
@@ -78,8 +78,10 @@ def _sequence(risk: Risk, options: Options, start: Solution | None) -> Solution:
     if risk.is_smooth and risk.loss is SQUARED:
         solution = newton.minimize(risk, step, replace(options, max_iter=1), None)
         return normal.refined(risk, determined(risk, solution))
-    if not risk.is_smooth or options.max_iter is not None:
+    if risk.sides is not None or options.max_iter is not None:
         return newton.minimize(risk, step, options, start)
+    if not risk.is_smooth:
+        return _refined_lasso(risk, options, newton.minimize(risk, step, options, start))
 
     def until_within_tol(point: Solution, f: Array, u: Array) -> tuple[Solution, float | None]:
         target, error = step(point, f, u)
@@ -88,6 +90,15 @@ def _sequence(risk: Risk, options: Options, start: Solution | None) -> Solution:
     solution = newton.minimize(risk, until_within_tol, options, start)
     refined = newton.minimize(risk, newton.exact_step(risk), options, determined(risk, solution))
     return replace(refined, iterations=solution.iterations)
+
+
+def _refined_lasso(risk: Risk, options: Options, solution: Solution) -> Solution:
+    """A λ that is lost in the rounding of the QP's terms still decides between exact fits."""
+    if grade(risk, solution, options.tol).optimal:
+        return solution
+    from convexml.solvers import lasso  # loads Numba
+
+    return lasso.solve(risk, options, solution)
 
 
 def _primal(risk: Risk, options: Options) -> Solution:

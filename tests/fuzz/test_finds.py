@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import convexml as cm
+from tests.fuzz import test_problems
 from tests.support.referee import IS_EXTENDED, outcome
 from tests.support.trials import Trial
 
@@ -40,6 +41,28 @@ FINDS = [
 @pytest.mark.parametrize(("trial", "least"), FINDS)
 def test_the_referee_accepts(trial, least):
     assert outcome(trial) in {least, "certified", "no optimum"}  # the referee has checked those two
+
+
+@pytest.mark.skipif(not IS_EXTENDED, reason="long double is only float64 here")
+@pytest.mark.parametrize(
+    "posed",
+    [
+        ("optimum", 1800, 1e30),  # huge multipliers excused any gap as rounding
+        ("infeasible", 441, 1e-6, 50),  # one row's constant was taken for another's rounding
+        ("edge", 350, 1e300),
+        ("nested", 373, 1e300),
+    ],
+)
+def test_a_problem_is_judged_rightly(posed):
+    assert test_problems.outcome(test_problems.Posed(*posed))
+
+
+@pytest.mark.parametrize("solver", ["osqp", "clarabel"])
+def test_a_slight_lasso_penalty_chooses_between_exact_fits(solver):
+    X, y = np.random.default_rng(0).normal(size=(2, 4)), np.full(2, 2.0**32)
+    model = cm.Lasso(fit_intercept=False, solver=solver).fit(X, y)
+    assert model.certificate_.optimal
+    assert np.count_nonzero(model.coef_) == 2
 
 
 def one_hot(m, levels, seed):

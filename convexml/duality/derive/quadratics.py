@@ -23,7 +23,8 @@ def _square(_: Any, u: Form, s: Form) -> Part:
     """h = u²/4s."""
     if is_positive(s):
         size = u.terms[u.lead] if len(u.terms) == 1 else float(bool(u.terms))  # (2u)² is 4u²
-        return Part(over(Form.of(cp.square(unsigned(u * (1 / (size or 1))))) * size**2, s * 4))
+        square = Form.of(cp.square(unsigned(u * (1 / (size or 1)))))
+        return Part(over(square * size, s * 4) * size)  # size² alone may overflow
     if level := uniform(s):
         return Part(Form.of(cp.quad_over_lin(unsigned(u), written(level * 4))), is_smooth=False)
 

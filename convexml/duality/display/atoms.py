@@ -99,8 +99,8 @@ def _quad_over_lin(write: Write, node: cp.Expression) -> Math:
         squares = fill("‖#1‖_F²", r"\left\|#1\right\|_F^2", write(inside), binding=Binding.POWER)
     elif inside.ndim == 1:
         squares = fill("‖#1‖²", r"\left\|#1\right\|^2", write(inside), binding=Binding.POWER)
-    elif (value := literal_number(inside)) is not None:
-        squares = number(value**2)
+    elif (value := literal_number(inside)) is not None and np.isfinite(value * value):
+        squares = number(value * value)
     else:
         squares = fill("@1²", "@1^2", write(inside), binding=Binding.POWER)
     return squares if literal_number(divisor) == 1 else fraction(squares, write(divisor))
