@@ -1,4 +1,4 @@
-"""Every case, with its target. The limits are set so that all of them take about 12 minutes."""
+"""Every case, with its target. The limits are set so that all of them take about 20 minutes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -55,7 +55,7 @@ def _linear_models() -> Iterator[Case]:
     for model, dense, sparse in targets:
         yield from (_fit(model, _task(model, data), dense) for data in ("spambase", "letter"))
         yield from (_fit(model, _task(model, "spambase", each), dense) for each in _VARIANTS)
-        yield _leading(_fit(model, _task(model, "fashion"), dense, limit=4), 3)
+        yield _leading(_fit(model, _task(model, "fashion"), dense, limit=15), 3)
         yield from (_fit(model, _task(model, data), sparse) for data in ("a9a", "rt_polarity"))
     for model in _REGRESSIONS:
         yield from (_fit("regression", _task(model, data)) for data in ("california", "fashion"))
@@ -85,7 +85,7 @@ def _one_vs_all() -> Iterator[Case]:
         ("logistic", "letter", 2, 6),
         ("logistic", "fashion", 12, 1),
         ("svm", "letter", 4, 2),
-        ("svm", "fashion", 15, 1),
+        ("svm", "fashion", 60, 1),
         ("gaussian", "letter", 8, 1),
         ("gaussian", "fashion", 15, 1),
     ]

@@ -16,7 +16,7 @@ from benchmarks.suites import cases
 from benchmarks.tasks import problem
 
 _UNTIMED_LIMIT = 180  # seconds, to load, compile or judge
-_REPEAT_FOR = 0.1  # seconds; the best time of the repeats counts
+_REPEAT_FOR = 0.25  # seconds; the best time of the repeats counts
 _REPEAT_BELOW = 0.5  # seconds; a longer run is timed once
 _TRACING_SLOWS = 3.0  # seconds; tracing memory adds little to a longer run
 _WARM_ROWS = {True: 1500, False: 200}  # ours must be past the classroom size to load its routes

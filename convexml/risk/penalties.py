@@ -47,10 +47,6 @@ class L2:
         """Flag the coefficients that are not at a kink."""
         return np.ones(w.size, dtype=bool)
 
-    def prox(self, v: Array, step: Any) -> Array:
-        """Return the w that minimizes R(w) + Σ (wⱼ − vⱼ)²/2stepⱼ."""
-        return np.asarray(v / (1 + step * self.lam))
-
 
 @dataclass(frozen=True)
 class L1:
@@ -73,9 +69,6 @@ class L1:
 
     def smooth_at(self, w: Array) -> Array:
         return np.asarray(w != 0)
-
-    def prox(self, v: Array, step: Any) -> Array:
-        return np.asarray(soft_threshold(v, step * self.lam))
 
 
 Penalty = L1 | L2

@@ -75,3 +75,17 @@ def test_the_primal_and_dual_forms_have_one_optimum(problems, data):
     if isinstance(model, cm.SVM):
         model.set_params(loss="hinge")
     assert_same_optimum(Fit(model, rows, form="primal"), Fit(model, rows, form="dual"))
+
+
+@for_each([name for name in PROBLEMS if name != "kernel_svm"])
+@given(st.data())
+def test_the_declared_program_has_the_objective_that_was_certified(problems, data):
+    """Refinement would hide a fault in a program, so the program is evaluated at the fit."""
+    model, rows = data.draw(problems)
+    fit = Fit(model, rows._replace(X=rows.X - rows.X[0] * model.fit_intercept))
+    primal = model.primal(fit.X, fit.y, fit.s)
+    slack = np.maximum(1 - fit.y * fit.f, 0)
+    values = {"w": fit.w, "b": np.ravel(fit.model.intercept_)[0], "xi": slack}
+    for name, variable in primal.var_dict.items():
+        variable.value = values[name]
+    assert abs(primal.objective.value - fit.objective) <= fit.rounding

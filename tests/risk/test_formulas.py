@@ -19,6 +19,7 @@ from convexml.risk import (
     grade,
 )
 from convexml.risk.offsets import offsets, shifted
+from convexml.risk.penalties import soft_threshold
 
 F = np.tile(np.linspace(-6, 6, 40), 2)
 Y = np.repeat([-1.0, 1.0], 40)
@@ -37,9 +38,8 @@ def test_derivatives_and_conjugate(loss):
     assert (loss.value(F[::-1], Y) + a * F[::-1] >= loss.dual(a, Y) - 1e-12).all()
 
 
-@pytest.mark.parametrize("penalty", [L1(0.7), L2(0.7)])
-def test_the_prox_meets_fenchels_equality(penalty):
-    w = penalty.prox(F, 2.0)
+@pytest.mark.parametrize(("penalty", "w"), [(L1(0.7), soft_threshold(F, 1.4)), (L2(0.7), F / 2.4)])
+def test_a_proximal_point_meets_fenchels_equality(penalty, w):
     r = (F - w) / 2
     assert penalty.subgradient(w, r) == pytest.approx(r)
     assert penalty.value(w) + penalty.conjugate(r) == pytest.approx(r @ w)
