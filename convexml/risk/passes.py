@@ -16,13 +16,13 @@ from convexml.risk.doubled import Pair, accumulate, multiply
 TILE = 256
 """The rows that are summed in registers before the total is touched."""
 
-_PATCH = 4  # lines on each side of a patch of products, which stays in registers
-_BAND = 64  # lines that stay in cache while all later lines meet them
+_PATCH, _ACROSS = 4, 3  # lines on each side of a patch: its sums and factors fill 16 registers
+_BAND = 60  # lines that stay in cache while all later lines meet them
 _DOUBLED_TILE = 64  # each of these rows has running sums of its own
 _AHEAD = 8192  # bytes: memory delivers them while the rows before are transposed
 _CACHE_LINE = 8
 
-Four = tuple[float, float, float, float]
+Three = tuple[float, float, float]
 
 for _function in (doubled.add, doubled.halves, multiply, accumulate):
     register_jitable(_function)
@@ -33,7 +33,7 @@ def products(X: Matrix, y: Array, h: Array, centre: Array, rows: slice) -> Array
 
     The centre of a sparse X, and of the ones, must be 0.
     """
-    side = -(-centre.size // _PATCH) * _PATCH
+    side = centre.size + _PATCH - 1  # the last patches reach past the last line
     gram = np.zeros((side, side))
     if sp.issparse(X):
         _sparse_products(*_csr(X, rows), y[rows] - centre[-2], h[rows], centre.size - 2, gram)
@@ -79,13 +79,11 @@ def _transpose(X: Array, first: int, centre: Array, scales: Array, lines: Array)
             ahead = np.intp(X.ctypes.data) + (first + i) * X.strides[0] + max(_AHEAD, size)
             for address in range(ahead, ahead + size, _CACHE_LINE * X.itemsize):
                 prefetch(address)
-            weights = scales[i], scales[i + 1], scales[i + 2], scales[i + 3]
+            roots = scales[i], scales[i + 1], scales[i + 2], scales[i + 3]
             for j in range(n):
                 middle = centre[j]
                 for k in range(_PATCH):  # an unsigned index spares Numba its test for a negative
-                    lines[j, np.uintp(i + k)] = (X[np.uintp(first + i + k), j] - middle) * weights[
-                        k
-                    ]
+                    lines[j, np.uintp(i + k)] = (X[np.uintp(first + i + k), j] - middle) * roots[k]
     for j in range(n if done < scales.size else 0):
         middle = centre[j]
         for i in range(np.uintp(done), np.uintp(scales.size)):
@@ -104,26 +102,26 @@ def _dense_products(
             roots[i] = np.sqrt(weights[i])
             lines[n, i] = (targets[i] - level) * roots[i]
         _transpose(X, first, centre, roots, lines)
-        _add_products(lines, count, gram)
+        _add_products(lines, n + 2, count, gram)
 
 
 @compiled(inline="always")
-def _plus(sums: Four, x: float, z: Four) -> Four:
-    return sums[0] + x * z[0], sums[1] + x * z[1], sums[2] + x * z[2], sums[3] + x * z[3]
+def _plus(sums: Three, x: float, z: Three) -> Three:
+    return sums[0] + x * z[0], sums[1] + x * z[1], sums[2] + x * z[2]
 
 
 @compiled(fastmath={"reassoc", "contract"})
-def _add_products(Z: Array, count: int, gram: Array) -> None:
-    """Add the inner products of the lines Z to the lower triangle, a patch at a time."""
-    for band in range(0, len(Z), _BAND):
-        for i in range(band, len(Z), _PATCH):
-            for j in range(band, min(i + 1, band + _BAND), _PATCH):
-                a = b = c = d = (0.0, 0.0, 0.0, 0.0)
+def _add_products(Z: Array, size: int, count: int, gram: Array) -> None:
+    """Add the inner products of `size` lines of Z to the lower triangle, a patch at a time."""
+    for band in range(0, size, _BAND):
+        for i in range(band, size, _PATCH):
+            for j in range(band, min(i + _PATCH, band + _BAND, size), _ACROSS):
+                a = b = c = d = (0.0, 0.0, 0.0)
                 for k in range(count):
-                    z = Z[j, k], Z[j + 1, k], Z[j + 2, k], Z[j + 3, k]
+                    z = Z[j, k], Z[j + 1, k], Z[j + 2, k]
                     a, b = _plus(a, Z[i, k], z), _plus(b, Z[i + 1, k], z)
                     c, d = _plus(c, Z[i + 2, k], z), _plus(d, Z[i + 3, k], z)
-                for k in range(_PATCH):
+                for k in range(_ACROSS):
                     gram[i, j + k] += a[k]
                     gram[i + 1, j + k] += b[k]
                     gram[i + 2, j + k] += c[k]
