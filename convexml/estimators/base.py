@@ -100,9 +100,10 @@ class Model(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
     def _sample(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         """Validate the parameters and the data, and note the columns on this estimator."""
         self._check_parameters()
-        X, y = training_data(self, X, y, is_squared=self._kernel is None)
-        s, kernel = row_weights(sample_weight, y.size), self._kernel
-        y, classes = self._encode(y, s)
+        with own_threads():  # one long dot product would leave BLAS spinning through the fit
+            X, y = training_data(self, X, y, is_squared=self._kernel is None)
+            s, kernel = row_weights(sample_weight, y.size), self._kernel
+            y, classes = self._encode(y, s)
         if isinstance(kernel, str) and X.shape[0] != X.shape[1]:
             raise ValueError(
                 'With kernel="precomputed", X must be the square Gram matrix of the training rows; '
