@@ -122,9 +122,11 @@ def _network(library: str, name: str, model: Any) -> Entrant:
 
 _MLP = partial(MLPClassifier, (25,), "logistic")
 OUR_NETWORK = _network("convexml", "NeuralNetwork", cm.NeuralNetwork(hidden=(25,)))
-PEER_NETWORKS = (
+TUNED_NETWORKS = (
     _network("sklearn", "MLPClassifier adam, rate 0.03", _MLP(learning_rate_init=0.03)),
     _network("sklearn", "MLPClassifier sgd, rate 0.5", _MLP(solver="sgd", learning_rate_init=0.5)),
+)
+PEER_NETWORKS = (
     _network("sklearn", "MLPClassifier lbfgs", _MLP(solver="lbfgs")),
     _network("sklearn", "MLPClassifier adam", _MLP()),
 )

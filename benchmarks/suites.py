@@ -27,6 +27,7 @@ SUITES = {
     "dualize": "Deriving the dual, against solving the program",
     "check-kkt": "Checking the KKT conditions, against solving the program",
     "network": "A 400-25-10 network to 90% on held-out digits. The gap is the error",
+    "tuned": "The same network, against learning rates that were tuned to this data",
     "path": "50 values of λ by `path`, against a fit for each",
     "large": "Large Gaussian SVMs",
 }
@@ -121,7 +122,8 @@ def _features() -> Iterator[Case]:
     yield duel("dualize", svm, features.DUALIZE, features.SOLVE, 20)
     yield duel("check-kkt", svm, features.CHECK_KKT, features.SOLVE, 4)
     digits = _task("network", "digits")
-    yield Case("network", digits, features.OUR_NETWORK, features.PEER_NETWORKS, 2, accuracy=0.1)
+    for suite, rivals in ("network", features.PEER_NETWORKS), ("tuned", features.TUNED_NETWORKS):
+        yield Case(suite, digits, features.OUR_NETWORK, rivals, 2, accuracy=0.1)
     for data in ("california", "generated-50"):
         yield duel("path", _task("ridge", data), features.PATH, features.SINGLE_FITS, 5)
     yield duel("path", _task("logistic", "letter"), features.PATH, features.SINGLE_FITS, 2)

@@ -135,8 +135,8 @@ class NeuralNetwork(PickledByPublicName, ClassifierMixin, BaseEstimator):  # typ
         if self.classes_.size < 2:
             raise ValueError(f"y has one class, {y[0]}; a classifier needs at least two.")
         Y = _targets(y, self.classes_)
-        J = Objective(np.ravel(self.hidden).astype(int).tolist(), X, Y, s, self.lam)
         with own_threads():
+            J = Objective(np.ravel(self.hidden).astype(int).tolist(), X, Y, s, self.lam)
             v, gradient, history = self._minimize(J)
         self.weights_, self.history_, self.n_iter_ = J.weights(v), np.array(history), len(history)
         self.gradient_norm_ = J.gradient_norm(gradient)

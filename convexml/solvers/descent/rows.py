@@ -5,13 +5,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from convexml.arrays import Array, Matrix
-from convexml.compiled import compiled
+from convexml.compiled import compiled, inner, prefetch
 from convexml.risk import Loss
 from convexml.risk.losses import Elementwise
 from convexml.risk.penalties import soft_threshold
@@ -45,18 +42,10 @@ class Rows:
             loop(*self._arguments, part, y, *others)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+@inner(inline="always")
+def _prefetch(array: Array, index: Any) -> None:
     """Start loading array[index] into the cache. In a random order, waiting is most of the time."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
-
-    return types.void(array, index), emit
+    prefetch(np.intp(array.ctypes.data) + np.intp(index) * array.itemsize)
 
 
 @compiled()
