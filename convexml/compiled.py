@@ -1,18 +1,24 @@
 """How hot loops are compiled. Only the routes that need Numba import this module."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from functools import wraps
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from convexml.arrays import Array
 
 
-def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Function]:
+def compiled[Function: Callable[..., Any]](
+    signature: Any = None, **options: Any
+) -> Callable[[Function], Function]:
     """Return a decorator that compiles a loop, without the GIL, and caches it on disk.
+
+    A loop returns numbers, never an array: Numba runs Python code to hand one back, and a Ctrl-C
+    that is pending there becomes a `SystemError` or is lost. See `filling`.
 
     Numba refuses to cache where no folder is writable; the loop is then compiled in each process.
     """
@@ -27,7 +33,18 @@ def compiled(signature: Any = None, **options: Any) -> Callable[[Function], Func
     return decorate
 
 
-def inner(**options: Any) -> Callable[[Function], Function]:
+def filling(loop: Callable[..., None]) -> Callable[..., Array]:
+    """Return a function that runs a compiled loop, and returns the last argument, now filled."""
+
+    @wraps(loop, updated=())
+    def filled(*arguments: Any) -> Any:
+        loop(*arguments)
+        return arguments[-1]
+
+    return filled
+
+
+def inner[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """Return a decorator for a loop that only compiled code calls, which compiles much sooner."""
     settings = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return cast(Callable[[Function], Function], numba.njit(**settings, **options))

@@ -10,13 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
-from threading import Lock
-from typing import Any, TypeVar
+from threading import RLock, current_thread, main_thread
+from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
-
-Result = TypeVar("Result")
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 READING = 32
 """The cost of reading an entry from memory, in multiply-adds."""
@@ -34,34 +32,53 @@ def _pools() -> list[Any]:
     return [pool for pool in libraries if getattr(pool, "threading_layer", "") != "disabled"]
 
 
+def locked[Result](lock: RLock, action: Callable[..., Result], *arguments: Any) -> Result:
+    """Return `action(*arguments)` under a lock. `with` can leave a lock held if Ctrl-C comes."""
+    try:
+        lock.acquire()
+        return action(*arguments)
+    finally:
+        try:  # noqa: SIM105 (Ctrl-C could land in `suppress`)
+            lock.release()
+        except RuntimeError:  # the wait for the lock was interrupted
+            pass
+
+
 class _Crew:
-    """Our workers, shared by all the fits that are running, and the limits taken from BLAS."""
+    """Our workers, shared by all the fits that are running, and the limits taken from BLAS.
+
+    Call the methods under `lock`. If Ctrl-C cuts one short, `leave` puts things right.
+    """
 
     def __init__(self) -> None:
-        self.lock, self.users = Lock(), 0
+        self.lock = RLock()
+        self.users: set[object] = set()
         self.limits: list[tuple[Any, int]] = []
         self.workers = ThreadPoolExecutor(1)
 
-    def join(self) -> None:
-        with self.lock:
-            self.users += 1
-            if self.users == 1:
-                self.limits = [(pool, pool.num_threads) for pool in _pools()]
-                self.workers = ThreadPoolExecutor(max(thread_count() - 1, 1))
-                self.hold_blas(True)
+    def join(self, user: object) -> None:
+        self.users.add(user)
+        if not self.limits:
+            self.limits = [(pool, pool.num_threads) for pool in _pools()]
+            self.workers = ThreadPoolExecutor(max(thread_count() - 1, 1))
+            self.hold_blas(True)
 
-    def leave(self) -> None:
-        with self.lock:
-            self.users -= 1
-            if self.users == 0:
-                self.hold_blas(False)
-                self.limits = []
-                self.workers.shutdown(wait=False, cancel_futures=True)
+    def leave(self, user: object) -> None:
+        self.users.discard(user)
+        if self.limits and not self.users:
+            self.hold_blas(False)
+            self.limits, self.workers = [], ThreadPoolExecutor(1)  # the old workers then exit
 
     def hold_blas(self, is_held: bool) -> None:
+        """threadpoolctl heeds one thread only, as a rule the main one. Others borrow that right."""
+        is_borrowed = current_thread() is not main_thread()
+        if is_borrowed:
+            OpenBLASController.clear_controlling_thread(force=True)
         for pool, limit in self.limits:
             if pool.user_api == "blas":
                 pool.set_num_threads(1 if is_held else limit)
+        if is_borrowed:
+            OpenBLASController.clear_controlling_thread()
 
 
 _crew = _Crew()
@@ -70,23 +87,24 @@ _crew = _Crew()
 @contextmanager
 def own_threads() -> Iterator[None]:
     """Hold BLAS to one thread, and keep our workers from one pass to the next."""
+    user = object()
     try:
-        _crew.join()
+        locked(_crew.lock, _crew.join, user)
         yield
-    finally:
-        _crew.leave()
+        locked(_crew.lock, _crew.leave, user)
+    except BaseException:  # not `finally`, since it may be `leave` that was interrupted
+        locked(_crew.lock, _crew.leave, user)
+        raise
 
 
 @contextmanager
 def blas_threads() -> Iterator[None]:
     """Give BLAS its threads back for one long call."""
     try:
-        with _crew.lock:
-            _crew.hold_blas(False)
+        locked(_crew.lock, _crew.hold_blas, False)
         yield
     finally:
-        with _crew.lock:
-            _crew.hold_blas(True)
+        locked(_crew.lock, _crew.hold_blas, True)
 
 
 def thread_count() -> int:
@@ -120,7 +138,7 @@ def _ranges(size: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def in_order(part: Callable[[slice], Result], pieces: list[slice]) -> list[Result]:
+def in_order[Result](part: Callable[[slice], Result], pieces: list[slice]) -> list[Result]:
     """Return `part(rows)` for each piece. `part` must release the GIL."""
     if len(pieces) < 2 or thread_count() == 1:
         return [part(rows) for rows in pieces]
@@ -162,7 +180,7 @@ def pull(u: Any, X: Any) -> Any:
     return sum(in_order(lambda rows: product(u[rows], X[rows]), pieces))
 
 
-def interruptibly(factorize: Callable[..., Result], matrix: Any, **keywords: Any) -> Result:
+def interruptibly[Result](factorize: Callable[..., Result], matrix: Any, **keywords: Any) -> Result:
     """Return `factorize(matrix, **keywords)`, and see Ctrl-C meanwhile.
 
     A large call runs in a thread, which is left to finish unheard if the wait is interrupted.

@@ -1,6 +1,7 @@
 """Imports point down the layers of docs/architecture.md."""
 
 import ast
+import re
 
 import pytest
 
@@ -46,3 +47,16 @@ def test_no_import_points_up():
 )
 def test_an_import_that_does_is_caught(part, source):
     assert forbidden(part, source)
+
+
+def test_no_compiled_loop_returns_an_array():
+    """Handing one back turns a pending Ctrl-C into a `SystemError`."""
+    returned = {
+        ast.unparse(node.returns)
+        for file in FILES
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.FunctionDef)
+        and any(ast.unparse(each).startswith("compiled(") for each in node.decorator_list)
+    }
+    words = set(re.findall(r"\w+", " ".join(returned)))
+    assert {"None"} <= words <= {"None", "bool", "int", "float", "tuple", "Three"}

@@ -8,6 +8,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import convexml as cm
+from convexml import threads
 from convexml.threads import (
     in_order,
     in_parallel,
@@ -89,3 +90,23 @@ def test_large_products_are_right_and_the_same_on_any_number_of_threads(order):
             found.append(np.concatenate([times(X, X[0]), pull(X[:, 0], X)]))
     np.testing.assert_array_equal(*found)
     np.testing.assert_allclose(found[0], np.concatenate([X @ X[0], X[:, 0] @ X]), atol=1e-9)
+
+
+@pytest.mark.parametrize("moment", [True, False], ids=["taking", "giving back"])
+def test_ctrl_c_while_blas_changes_hands_leaves_it_its_threads(moment, monkeypatch):
+    before, hold, pending = threadpool_info(), threads._crew.hold_blas, [moment]
+
+    def interrupted(is_held):
+        if is_held in pending:
+            pending.clear()
+            raise KeyboardInterrupt
+        hold(is_held)
+
+    monkeypatch.setattr(threads._crew, "hold_blas", interrupted)
+    with pytest.raises(KeyboardInterrupt), threads.own_threads():
+        pass
+    assert threadpool_info() == before
+    with threads.own_threads():
+        assert {
+            each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+        } == {1}

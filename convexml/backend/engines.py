@@ -13,11 +13,12 @@ import scipy.sparse as sp
 
 from convexml.arrays import Array
 from convexml.backend.qp import QP
+from convexml.threads import locked
 
 Status = Literal["solved", "infeasible", "unbounded", "failed"]
 
 # OSQP swaps the process's SIGINT handler while it runs, so overlapping solves lose Python's.
-_OSQP_LOCK = threading.Lock()
+_OSQP_LOCK = threading.RLock()
 # OSQP only has to come near the active set. Past this, refinement gets there sooner than it would.
 _OSQP_TOLERANCE = 1e-4
 _OSQP_ITERATIONS = 1000
@@ -62,8 +63,7 @@ def run_osqp(qp: QP, max_iter: int | None, start: tuple[Array, Array] | None = N
         return failed
     if start is not None:
         solver.warm_start(*start)
-    with _OSQP_LOCK:
-        result = solver.solve(raise_error=False)
+    result = locked(_OSQP_LOCK, lambda: solver.solve(raise_error=False))
     status, iterations = result.info.status, result.info.iter
     if status == "interrupted":
         signal.raise_signal(signal.SIGINT)  # hand it to the main thread

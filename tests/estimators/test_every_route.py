@@ -9,10 +9,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_info
 
 import convexml as cm
 from tests.support.containers import CONTAINERS
@@ -59,6 +61,29 @@ def test_fits_in_threads_equal_serial_ones():
     with ThreadPoolExecutor(4) as pool:
         for name, found in zip(TOUR, list(pool.map(fitted_scores, TOUR)), strict=True):
             np.testing.assert_array_equal(found, fitted_scores(name), err_msg=name)
+
+
+def test_a_fit_that_outlasts_another_threads_gives_blas_its_threads_back():
+    before, entered, may_end = threadpool_info(), Event(), Event()
+
+    def waiting(w):
+        entered.set()
+        may_end.wait()
+        return {"signs": w >= 0}
+
+    def starting(w):
+        later.append(pool.submit(cm.Ridge(constraints=waiting).fit, X, y))
+        entered.wait()
+        return {"signs": w >= 0}
+
+    (_, X, y), later = stop("tall ridge"), []
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            cm.Ridge(constraints=starting).fit(X, y)
+        finally:
+            may_end.set()
+    assert later[0].result().certificate_.optimal
+    assert [each for each in before if each not in threadpool_info()] == []
 
 
 INTERRUPTED = """

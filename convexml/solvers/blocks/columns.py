@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from convexml.arrays import Array, Matrix
-from convexml.compiled import compiled
+from convexml.compiled import compiled, filling
 from convexml.kernels import Gram, Kernel
 from convexml.kernels.gram import product
 from convexml.kernels.tiled import MAP_COST, compile_kernel
@@ -70,7 +70,7 @@ class Columns:
         if self.gram.is_stored:
             K = self.gram.matrix()
             K = K.T if K.flags.f_contiguous else K
-            return lambda columns, weights: _combine(K, columns, weights)[rows]
+            return lambda columns, weights: _combine(K, columns, weights, np.zeros(len(K)))[rows]
         X, shifted = self.gram.X, self.gram.intercept
 
         @cache
@@ -85,7 +85,8 @@ class Columns:
             if dtype == np.float32 and self._cache.size:
                 self._remember(columns)
                 kept = self._slots[columns] >= 0
-                total += _combine(self._cache, self._slots[columns[kept]], weights[kept])[rows]
+                lines, zeros = self._slots[columns[kept]], np.zeros(self.gram.size)
+                total += _combine(self._cache, lines, weights[kept], zeros)[rows]
                 columns, weights = columns[~kept], weights[~kept]
             if columns.size:
                 total += product(*ready(), X, columns, weights[:, None], shifted)[:, 0]
@@ -108,15 +109,14 @@ class Columns:
             self._slots[new] = np.arange(start, self._filled)
 
 
+@filling
 @compiled(fastmath={"contract"})
-def _combine(matrix: Array, lines: Array, weights: Array) -> Array:
-    """Return weights @ matrix[lines], without copying those lines."""
-    total = np.zeros(matrix.shape[1])
+def _combine(matrix: Array, lines: Array, weights: Array, total: Array) -> None:
+    """Add weights @ matrix[lines] to the total, without copying those lines."""
     for j in range(lines.size):
         line, weight = matrix[lines[j]], weights[j]
         for i in range(total.size):
             total[i] += weight * line[i]
-    return total
 
 
 @compiled()

@@ -23,7 +23,7 @@ class Dual(NamedTuple):
     lower: Array
     upper: Array
 
-    def part(self, chosen: Array) -> "Dual":
+    def part(self, chosen: Array) -> Dual:
         """Return a copy of the chosen entries."""
         return Dual(*(field[chosen] for field in self))
 
@@ -36,17 +36,22 @@ class Survey(NamedTuple):
     are that i and j. `free` counts the rows that can do both.
     """
 
-    b: float
     excess: Array
+    b: float
     violation: float
     highest: int
     lowest: int
     free: int
 
 
-@compiled(fastmath={"reassoc"})
 def survey(dual: Dual, intercept: bool) -> Survey:
     """Measure every row against the mean gradient of the free ones."""
+    excess = np.empty(dual.g.size)
+    return Survey(excess, *_survey(dual, intercept, excess))
+
+
+@compiled(fastmath={"reassoc"})
+def _survey(dual: Dual, intercept: bool, excess: Array) -> tuple[float, float, int, int, int]:
     _, beta, g, lower, upper = dual
     free, total = 0, 0.0
     for i in range(g.size):
@@ -60,12 +65,11 @@ def survey(dual: Dual, intercept: bool) -> Survey:
         if (g[i] < bottom) & (beta[i] > lower[i]):
             bottom, lowest = g[i], i
     b = 0.0 if not intercept else total / free if free else (top + bottom) / 2
-    excess = np.empty(g.size)
     for i in range(g.size):
         rise = g[i] - b if beta[i] < upper[i] else -np.inf
         fall = b - g[i] if beta[i] > lower[i] else -np.inf
         excess[i] = rise if rise > fall else fall
-    return Survey(b, excess, top - bottom, highest, lowest, free)
+    return b, top - bottom, highest, lowest, free
 
 
 def duality_gap(dual: Dual, b: float) -> float:
@@ -80,7 +84,6 @@ def duality_gap(dual: Dual, b: float) -> float:
     return float(price - (alpha * r).sum())
 
 
-@compiled()
 def working_set(dual: Dual, state: Survey, kept: Array, count: int, draws: int, seed: int) -> Array:
     """Flag the rows `kept`, the worst pair, and up to `count` other violators.
 
@@ -88,12 +91,16 @@ def working_set(dual: Dual, state: Survey, kept: Array, count: int, draws: int, 
     should fall, and each bucket sends its worst; that takes no sorting. The very worst violators
     tend to be near copies of each other, so of many rows only `draws` random ones are dealt.
     """
+    chosen = np.zeros(dual.g.size + 1, bool)  # the last place stands for an empty bucket
+    chosen[kept] = chosen[state.highest] = chosen[state.lowest] = True
+    _deal(dual, state, count // 2, draws, seed, chosen)
+    return chosen[:-1]
+
+
+@compiled()
+def _deal(dual: Dual, state: Survey, half: int, draws: int, seed: int, chosen: Array) -> None:
     _, beta, g, lower, upper = dual
-    size, half = g.size, count // 2
-    chosen = np.zeros(size + 1, np.bool_)  # the last place stands for an empty bucket
-    for i in kept:
-        chosen[i] = True
-    chosen[state.highest] = chosen[state.lowest] = True
+    size = g.size
     worst, winners = np.full(2 * half, -np.inf), np.full(2 * half, size)
     random = np.uint64(seed)
     for draw in range(min(draws, size)):
@@ -106,4 +113,3 @@ def working_set(dual: Dual, state: Survey, kept: Array, count: int, draws: int, 
             worst[bucket], winners[bucket] = state.excess[i], i
     for i in winners:
         chosen[i] = True
-    return chosen[:size]

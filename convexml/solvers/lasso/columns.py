@@ -30,7 +30,8 @@ def minimize(
     X, roots = sp.csc_array(X), np.sqrt(h)
     columns = X.data * roots[X.indices], X.indices, X.indptr
     ones = roots / np.linalg.norm(roots) * intercept
-    overlaps, squares = _describe(*columns, ones)
+    overlaps, squares = np.zeros((2, w.size))
+    _describe(*columns, ones, overlaps, squares)
     points, residuals = np.empty((_MEMORY + 1, w.size)), np.empty((_MEMORY + 1, u.size))
     points[-1], residuals[-1] = w, u / roots
 
@@ -54,14 +55,15 @@ def minimize(
 
 
 @compiled(fastmath={"reassoc"})
-def _describe(values: Array, rows: Array, starts: Array, ones: Array) -> tuple[Array, Array]:
-    """Return each column's part along the unit vector `ones`, and the square of the rest."""
-    overlaps, squares = np.zeros(starts.size - 1), np.zeros(starts.size - 1)
+def _describe(
+    values: Array, rows: Array, starts: Array, ones: Array, overlaps: Array, squares: Array
+) -> None:
+    """Find each column's part along the unit vector `ones`, and the square of the rest."""
     for j in range(overlaps.size):
         for k in range(starts[j], starts[j + 1]):
             overlaps[j] += values[k] * ones[rows[k]]
             squares[j] += values[k] ** 2
-    return overlaps, squares - overlaps**2
+        squares[j] -= overlaps[j] ** 2
 
 
 @compiled()

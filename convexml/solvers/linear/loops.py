@@ -3,7 +3,7 @@
 import numpy as np
 
 from convexml.arrays import Array
-from convexml.compiled import compiled
+from convexml.compiled import compiled, filling
 
 
 @compiled()
@@ -16,30 +16,29 @@ def scaled_rows(X: Array, rows: Array, h: Array, centre: Array, ones: bool, out:
         out[k, centre.size] = root * ones
 
 
+@filling
 @compiled(fastmath={"reassoc", "contract"})
-def distances(X: Array, centre: Array, weights: Array, out: Array) -> Array:
+def distances(X: Array, centre: Array, weights: Array, out: Array) -> None:
     for i in range(out.size):
         total = 0.0
         for j in range(centre.size):
             total += weights[j] * (X[i, j] - centre[j]) ** 2
         out[i] = total
-    return out
 
 
+@filling
 @compiled()
-def times(
-    values: Array, columns: Array, starts: Array, stops: Array, d: Array, out: Array
-) -> Array:
+def times(values: Array, columns: Array, starts: Array, stops: Array, d: Array, out: Array) -> None:
     for i in range(out.size):
         score = d[-1]
         for k in range(starts[i], stops[i]):
             score += values[k] * d[columns[k]]
         out[i] = score
-    return out
 
 
+@filling
 @compiled()
-def pull(values: Array, columns: Array, starts: Array, stops: Array, u: Array, out: Array) -> Array:
+def pull(values: Array, columns: Array, starts: Array, stops: Array, u: Array, out: Array) -> None:
     total = 0.0
     for i in range(u.size):
         force = u[i]
@@ -48,13 +47,13 @@ def pull(values: Array, columns: Array, starts: Array, stops: Array, u: Array, o
             for k in range(starts[i], stops[i]):
                 out[columns[k]] += force * values[k]
     out[-1] = total
-    return out
 
 
+@filling
 @compiled()
 def hessian_times(
     values: Array, columns: Array, starts: Array, stops: Array, h: Array, d: Array, out: Array
-) -> Array:
+) -> None:
     total = 0.0
     for i in range(h.size):
         force = d[-1]
@@ -65,34 +64,34 @@ def hessian_times(
         for k in range(starts[i], stops[i]):
             out[columns[k]] += force * values[k]
     out[-1] = total
-    return out
 
 
+@filling
 @compiled()
 def column_squares(
     values: Array, columns: Array, starts: Array, stops: Array, h: Array, out: Array
-) -> Array:
+) -> None:
     for i in range(h.size):
         weight = h[i]
         for k in range(starts[i], stops[i]):
             out[columns[k]] += weight * values[k] ** 2
-    return out
 
 
+@filling
 @compiled()
 def row_squares(
     values: Array, columns: Array, starts: Array, stops: Array, weights: Array, out: Array
-) -> Array:
+) -> None:
     for i in range(out.size):
         total = 0.0
         for k in range(starts[i], stops[i]):
             total += weights[columns[k]] * values[k] ** 2
         out[i] = total
-    return out
 
 
+@filling
 @compiled()
-def gram(values: Array, columns: Array, starts: Array, stops: Array, h: Array, out: Array) -> Array:
+def gram(values: Array, columns: Array, starts: Array, stops: Array, h: Array, out: Array) -> None:
     last = len(out) - 1
     for i in range(h.size):
         out[last, last] += h[i]
@@ -101,4 +100,3 @@ def gram(values: Array, columns: Array, starts: Array, stops: Array, h: Array, o
             line[last] += x
             for later in range(k, stops[i]):
                 line[columns[later]] += x * values[later]
-    return out
