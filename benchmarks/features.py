@@ -52,7 +52,7 @@ def stochastic_peers(model: str) -> tuple[Entrant, ...]:
     loss = "log_loss" if model == "logistic" else "hinge"
     plain = solver("SGDClassifier", lambda p: {"alpha": p.lam / p.weight}, loss=loss, tol=None)
     reduced = [
-        solver("LogisticRegression", lambda p: {"C": 1 / p.lam}, solver=name, tol=0)
+        solver("LogisticRegression", lambda p: {"alpha": p.lam}, solver=name, tol=0)
         for name in ("saga", "sag")
     ]
     return (*reduced, plain) if model == "logistic" else (plain,)

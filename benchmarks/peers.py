@@ -170,9 +170,11 @@ def _regressions(task: Task) -> list[Entrant]:
 def _logistic(task: Task) -> list[Entrant]:
     def solver(library: str, name: str) -> Entrant:
         path = f"{library}.linear_model:LogisticRegression"
-        return estimator(
-            path, lambda p, tol: {"C": 1 / p.lam, "tol": tol}, solver=name, max_iter=_MANY
-        )
+
+        def parameters(p: Problem, tol: float) -> dict[str, Any]:
+            return {"tol": tol} | ({"alpha": p.lam} if library == "sklearn" else {"C": 1 / p.lam})
+
+        return estimator(path, parameters, solver=name, max_iter=_MANY)
 
     factoring = [solver("sklearn", "newton-cholesky"), glum(task)]
     return [

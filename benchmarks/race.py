@@ -137,7 +137,7 @@ class _Referee:
         try:
             request = Request(self.case.name, self.rows, None, _SHARP)
             value, bound = self.workers.time("convexml", request, _OUR_LIMIT).score
-        except (TimeoutError, RuntimeError):
+        except TimeoutError, RuntimeError:
             return
         self.optimum = Score(min(value, self.optimum.value), max(bound, self.optimum.bound))
 

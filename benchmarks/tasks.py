@@ -42,7 +42,7 @@ class Task:
         shape = f"{self.rows}x{SOURCES[self.data].columns}"
         return " ".join(filter(None, [self.model, self.data, shape, self.variant, C]))
 
-    def at_most(self, rows: int) -> "Task":
+    def at_most(self, rows: int) -> Task:
         return replace(self, rows=min(rows, self.rows))
 
 
@@ -74,7 +74,7 @@ class Problem:
 
         return pd.DataFrame(self.X).add_prefix("x")
 
-    def binaries(self) -> list["Problem"]:
+    def binaries(self) -> list[Problem]:
         """Return each class against the rest, or this problem alone."""
         if self.task.variant != "one-vs-all":
             return [self]

@@ -1,16 +1,16 @@
 """The array types, the rounding unit and the few array helpers that every layer shares."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 """A NumPy array: of float64, unless its name says that it holds indices, flags or labels."""
 
-Matrix: TypeAlias = Any
+type Matrix = Any
 """A two-dimensional float64 array, dense or SciPy sparse."""
 
 EPS = float(np.finfo(np.float64).eps)

@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import TypeVar
-
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Table:
         """Return the table with its columns aligned."""
         rows = [self.header, *self.rows] if self.header else self.rows
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         if self.title:
             lines = [self.title, *(f"  {line}" for line in lines)]
         return "\n".join([*lines, *self.notes])
@@ -53,7 +50,7 @@ class PrintsAsTables:
         return "".join(table.html() for table in self._tables())
 
 
-class Records(PrintsAsTables, dict[str, Record]):
+class Records[Record](PrintsAsTables, dict[str, Record]):
     """A dictionary of named records that prints as one table, a row to a record."""
 
     header: Sequence[str] = ()

@@ -68,26 +68,30 @@ def _regression(model: Any, X: Any, y: Any, s: Array) -> Claim:
     return replace(risk, sides=sides), replace(point, nu=nu)
 
 
+def _given(model: Any, name: str, default: Any) -> Any:
+    """Return a parameter that scikit-learn is retiring, if the user has set it."""
+    value = getattr(model, name, "deprecated")
+    return default if value == "deprecated" else value
+
+
 def _logistic(model: Any, X: Any, y: Any, s: Array) -> Claim:
-    penalty = getattr(model, "penalty", "deprecated")
-    share = {"l1": 1, "l2": 0, None: 0}.get(penalty, model.l1_ratio or 0)
-    lam = 0.0 if penalty is None else 1 / model.C
+    C, share = _given(model, "C", None), model.l1_ratio
+    lam = float(model.alpha if C is None else 1 / C)
     if lam and 0 < share < 1:
         raise ValueError("certify takes LogisticRegression with l1_ratio 0 or 1, not elastic net.")
     codes = _codes(model, y)
     classes = model.classes_
-    s = (
-        s
-        * compute_class_weight(
-            model.class_weight, classes=classes, y=classes[codes], sample_weight=s
-        )[codes]
+    weights = compute_class_weight(
+        model.class_weight, classes=classes, y=classes[codes], sample_weight=s
     )
+    s = s * weights[codes]
     w, b = _coefficients(model)
     is_free = model.fit_intercept and model.solver != "liblinear"
     if model.fit_intercept and not is_free:  # LIBLINEAR penalizes b, as a constant column's weight
-        column = np.full((X.shape[0], 1), float(model.intercept_scaling))
+        scaling = float(_given(model, "intercept_scaling", 1))
+        column = np.full((X.shape[0], 1), scaling)
         X = sp.hstack([X, column]) if sp.issparse(X) else np.hstack([X, column])
-        w, b = np.append(w, b / model.intercept_scaling), 0.0
+        w, b = np.append(w, b / scaling), 0.0
     sample, risk = _restated(LogisticRegression(lam, fit_intercept=is_free), X, codes, s)
     return replace(risk, penalty=L1(lam)) if lam and share else risk, point_on(sample, w, b, 0.0)
 

@@ -33,7 +33,7 @@ class Bordered:
         self._diagonal, self._C = S.diagonal(), K[self._border][:, self._border].toarray()
 
     @classmethod
-    def of(cls, K: Any) -> "Bordered | None":
+    def of(cls, K: Any) -> Bordered | None:
         """Return a CSR matrix in this form, if it has a narrow border."""
         degree = np.diff(K.indptr)
         # A row of data has many neighbours too, but they have more.

@@ -100,7 +100,7 @@ class QP:
 
         return residual(self.gradient(x, y), self.excess(x)) > residual(self.q, -self.b)
 
-    def equilibrated(self) -> tuple["QP", Array, Array]:
+    def equilibrated(self) -> tuple[QP, Array, Array]:
         """Return this program with rows and columns of like size, and the factors that undo it.
 
         This is Ruiz's iteration on [P Aᵀ; A 0], in powers of two so that it is exact. A point

@@ -53,8 +53,12 @@ def _plain(problem: cp.Problem) -> cp.Problem:
             z = cp.Variable(args[0].shape)
             ties.append(z == args[0])
             args[0] = z
-        return node if all(map(is_, args, node.args)) else node.copy(args)
+        return node if all(map(is_, args, node.args, strict=True)) else node.copy(args)
 
     given = [problem.objective, *problem.constraints]
     parts = [rewritten(part) for part in given]
-    return problem if all(map(is_, parts, given)) else cp.Problem(parts[0], parts[1:] + ties)
+    return (
+        problem
+        if all(map(is_, parts, given, strict=True))
+        else cp.Problem(parts[0], parts[1:] + ties)
+    )

@@ -18,7 +18,7 @@ class Part(NamedTuple):
     y: Array
     s: Array | None
 
-    def take(self, rows: Array) -> "Part":
+    def take(self, rows: Array) -> Part:
         s = None if self.s is None else self.s[rows]
         return Part(_safe_indexing(self.X, rows), self.y[rows], s)
 

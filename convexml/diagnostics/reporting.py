@@ -46,7 +46,7 @@ class Report(Result):
     best_f1: float
     score: str
     positive: Any
-    by_class: dict[Any, "Report"]
+    by_class: dict[Any, Report]
 
     def _tables(self) -> Sequence[Table]:
         rows = [each._cells() for each in [*self.by_class.values(), self]]

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any, cast
 
 
-def atomic_fit(fit: Method) -> Method:
+def atomic_fit[Method: Callable[..., Any]](fit: Method) -> Method:
     """Start `fit` with no fitted attributes, and put the earlier ones back if it raises."""
 
     @wraps(fit)

@@ -1,6 +1,5 @@
 """`@classifier` and `@regressor`: from a function that writes a program, to an estimator class."""
 
-import inspect
 import operator
 import sys
 from collections.abc import Callable
@@ -13,7 +12,7 @@ import numpy as np
 
 from convexml.estimators import settings
 from convexml.estimators.base import Model, stacked
-from convexml.estimators.declaration import SUPPLIED, asks_for, declare
+from convexml.estimators.declaration import SUPPLIED, asks_for, declare, parameters_of
 from convexml.estimators.fits import Fit
 from convexml.estimators.sample import Sample
 from convexml.estimators.symmetry import require_kernelizable
@@ -127,7 +126,7 @@ def regressor(function: Callable[..., cp.Problem]) -> Any:
 
 
 def _defaults(function: Program) -> dict[str, Any]:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = parameters_of(function).values()
     return {
         p.name: p.default for p in parameters if p.default is not p.empty and p.name not in SUPPLIED
     }
@@ -136,7 +135,7 @@ def _defaults(function: Program) -> dict[str, Any]:
 def _estimator_class(function: Program, task: type[Model]) -> Any:
     defaults = _defaults(function)
     taken = {*dir(Custom), *dir(task), *(each.name for each in fields(task)), "kernel"}
-    for name in inspect.signature(function).parameters:
+    for name in parameters_of(function):
         if name not in defaults and name not in SUPPLIED:
             raise ValueError(
                 f"{function.__name__} asks for {name!r}, not one of {', '.join(SUPPLIED)}. "

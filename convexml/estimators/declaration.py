@@ -1,6 +1,7 @@
 """Calls a model's function, and the user's `constraints`, on named data and variables."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -37,13 +38,18 @@ class Declaration:
     b: cp.Expression
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Return a function's parameters. Its annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 def asks_for(function: Callable[..., Any], name: str) -> bool:
-    return name in inspect.signature(function).parameters
+    return name in parameters_of(function)
 
 
 def call(function: Callable[..., Any], /, **available: Any) -> Any:
     """Call a function with whichever of these arguments it names."""
-    parameters = inspect.signature(function).parameters
+    parameters = parameters_of(function)
     if available.get("s", 1) is None and "s" in parameters and parameters["s"].default is not None:
         available["s"] = cp.Constant(np.ones(available["y"].size), name="s")
     for name, parameter in parameters.items():

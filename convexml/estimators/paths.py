@@ -1,7 +1,7 @@
 """A model fitted at many values of one parameter."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -10,12 +10,10 @@ from tqdm import tqdm
 from convexml.estimators.base import Model
 from convexml.risk import Solution
 
-AnyModel = TypeVar("AnyModel", bound=Model)
-
 _OF_THE_DESIGN = ("kernel", "fit_intercept")
 
 
-def path(
+def path[AnyModel: Model](
     model: AnyModel, X: Any, y: Any, param: str, values: Iterable[Any], sample_weight: Any = None
 ) -> list[AnyModel]:
     """Return a fitted, certified copy of the model for each value of one parameter.
@@ -49,7 +47,7 @@ def path(
     return models
 
 
-def _with(blank: AnyModel, param: str, value: Any) -> AnyModel:
+def _with[AnyModel: Model](blank: AnyModel, param: str, value: Any) -> AnyModel:
     """Copy an unfitted model. `clone` and `set_params` cost more than a ridge on a path does."""
     model: Any = object.__new__(type(blank))
     for name, own in (vars(blank) | {param: value}).items():

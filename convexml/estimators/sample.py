@@ -120,7 +120,7 @@ class Sample:
         kept = (self.take(self.target(problem)) for problem in range(len(self.positives)))
         return [y - self.level if self.level else y for y in kept]
 
-    def one_against_rest(self, problem: int) -> "Sample":
+    def one_against_rest(self, problem: int) -> Sample:
         """Return one problem of several as a sample of two classes, 0 and 1."""
         binary = copy(self)  # with all that is cached
         vars(binary).update(y=(self.y == problem) * 1, classes=np.arange(2), positives=[1])

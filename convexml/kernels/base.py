@@ -51,19 +51,19 @@ class Kernel(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
                 )
         return self._finite_block(X, X if Z is None else Z, shifted=False)
 
-    def __add__(self, other: "Kernel") -> "Kernel":
+    def __add__(self, other: Kernel) -> Kernel:
         from convexml.kernels.algebra import Sum  # which is built on this class
 
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
-    def __mul__(self, other: "Kernel | float") -> "Kernel":
+    def __mul__(self, other: Kernel | float) -> Kernel:
         from convexml.kernels.algebra import Multiple, Product
 
         return Product(self, other) if isinstance(other, Kernel) else Multiple(other, self)
 
     __rmul__ = __mul__
 
-    def scaled(self, g: Callable[[Matrix], Any]) -> "Kernel":
+    def scaled(self, g: Callable[[Matrix], Any]) -> Kernel:
         """Return the kernel g(x) κ(x, z) g(z), where `g(X)` gives one number for each row."""
         from convexml.kernels.algebra import Scaled
 
@@ -96,20 +96,20 @@ class Kernel(PickledByPublicName, BaseEstimator):  # type: ignore[misc]
     def _constant(self) -> float:
         return 0.0
 
-    def _parts(self) -> list["Kernel"]:
+    def _parts(self) -> list[Kernel]:
         return [part for part in vars(self).values() if isinstance(part, Kernel)]
 
-    def _with_parts(self, replace: Callable[["Kernel"], "Kernel"]) -> "Kernel":
+    def _with_parts(self, replace: Callable[[Kernel], Kernel]) -> Kernel:
         """Return a copy in which each kernel that this one is made of is replaced."""
         parts = {k: replace(v) for k, v in vars(self).items() if isinstance(v, Kernel)}
         return self._with(**parts) if parts else self
 
-    def _with(self, **attributes: Any) -> "Kernel":
+    def _with(self, **attributes: Any) -> Kernel:
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self) | attributes)
         return twin
 
-    def _against(self, Z: Matrix) -> "Kernel":
+    def _against(self, Z: Matrix) -> Kernel:
         """Return this kernel, with any work done that all calls on the rows Z would share."""
         return self._with_parts(lambda part: part._against(Z))
 

@@ -65,7 +65,7 @@ class Workspace(NamedTuple):
     sums: Array
 
     @classmethod
-    def of(cls, Z: Rows, sums: int, dtype: Any) -> "Workspace":
+    def of(cls, Z: Rows, sums: int, dtype: Any) -> Workspace:
         lines = 0
         if not Z.dense:
             width = STRIP_BYTES // np.dtype(dtype).itemsize

@@ -1,10 +1,8 @@
 """Sums over the rows, which mention the weights only when there are some."""
 
-from typing import TypeAlias
-
 import cvxpy as cp
 
-Term: TypeAlias = cp.Expression
+type Term = cp.Expression
 
 
 def total(losses: Term, s: Term | None) -> Term:

@@ -1,6 +1,7 @@
 """The KKT residuals of a built-in model, on the multipliers as the route gave them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from convexml.risk.model import Risk, Sides, Solution
 _FLOOR = 1e-3  # of a coefficient's natural size: what `w >= 0` is measured against at w = 0
 
 
-def ratio(residual: float, scale: float) -> float:
+def ratio(residual: Any, scale: Any) -> float:
     """Return residual/scale, where 0/0 is 0 and NaN stays NaN."""
     return 0.0 if residual == 0 else float(np.float64(residual) / scale)
 

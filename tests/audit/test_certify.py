@@ -75,8 +75,12 @@ THEIRS = [
     linear_model.Ridge(4.0, positive=True, tol=1e-12),
     linear_model.Lasso(0.3, **TIGHT),
     linear_model.Lasso(0.3, positive=True, **TIGHT),
+    linear_model.LogisticRegression(alpha=3.0, **TIGHT),
+    linear_model.LogisticRegression(alpha=0, **TIGHT),
+    linear_model.LogisticRegression(alpha=5.0, l1_ratio=1, **TIGHT),
     linear_model.LogisticRegression(C=0.3, **TIGHT),
     linear_model.LogisticRegression(C=np.inf, **TIGHT),
+    linear_model.LogisticRegression(solver="liblinear", **TIGHT),
     linear_model.LogisticRegression(class_weight="balanced", **TIGHT),
     linear_model.LogisticRegression(solver="liblinear", intercept_scaling=0.5, **TIGHT),
     linear_model.LogisticRegression(C=0.2, l1_ratio=1, solver="saga", random_state=0, **TIGHT),
@@ -86,6 +90,7 @@ THEIRS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:.*deprecated in version 1.10:FutureWarning")
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize("model", THEIRS, ids=str)
 def test_scikit_learn_is_judged_on_its_own_objective(model, weights):

@@ -207,3 +207,14 @@ print(search.fit(x[:, None], 2 * x).best_params_)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout == "{'lam': 0.01}\n"
+
+
+def test_annotations_may_name_what_is_not_imported():
+    def nonnegative(w: Unknown) -> Unknown:  # noqa: F821
+        return {"signs": w >= 0}
+
+    def squares(X: Unknown, y, w, b, lam: Unknown = 1.0):  # noqa: F821
+        return cp.Problem(cp.Minimize(cp.sum_squares(X @ w + b - y) + lam * cp.sum_squares(w)))
+
+    own = cm.regressor(squares)(constraints=nonnegative).fit(X, target)
+    assert own.coef_ == pytest.approx(cm.Ridge(constraints=nonnegative).fit(X, target).coef_)

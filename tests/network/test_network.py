@@ -115,7 +115,7 @@ def test_a_few_iterations_read_nine_held_out_digits_in_ten(solver, iterations):
 )
 def test_without_hidden_layers_every_solver_reaches_logistic_regression(solver):
     model = network(hidden=(), lam=4, tol=1e-6, **solver).fit(X, y == 1)
-    peer = LogisticRegression(C=1 / 4, solver="newton-cholesky", tol=1e-12).fit(X, y == 1)
+    peer = LogisticRegression(alpha=4, solver="newton-cholesky", tol=1e-12).fit(X, y == 1)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-4)
     assert (np.diff(model.history_) <= 0).all()
     assert model.history_[-1] == pytest.approx(model.cost(X, y == 1))

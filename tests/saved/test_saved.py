@@ -32,7 +32,12 @@ def test_a_saved_model_has_all_that_a_new_fit_has(file):
     assert vars(fresh).keys() <= vars(model).keys()
     if hasattr(fresh, "certificate_"):
         assert str(model.certificate_).startswith("Optimal")
-        assert model.certificate_.primal == pytest.approx(fresh.certificate_.primal, rel=model.tol)
+        # Rounding decides which class of one-vs-all has the worst certificate, so compare each.
+        saved, new = (
+            [fit.certificate_.primal for fit in getattr(each, "estimators_", [each])]
+            for each in (model, fresh)
+        )
+        assert saved == pytest.approx(new, rel=model.tol)
 
 
 def test_every_public_estimator_is_saved():

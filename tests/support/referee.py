@@ -82,7 +82,7 @@ def outcome(trial):
 
 def is_same(these, those):
     plain = [[a.toarray() if hasattr(a, "toarray") else a for a in each] for each in (these, those)]
-    return all(map(np.array_equal, *plain))
+    return all(map(np.array_equal, *plain, strict=True))
 
 
 class Referee:

@@ -60,7 +60,7 @@ def _dual_cone(cone: cp.Constraint, multipliers: Sequence[Form]) -> cp.Constrain
         return SOC(*args, axis=cone.axis)
     try:
         return cone._dual_cone(*args)
-    except (AttributeError, NotImplementedError):
+    except AttributeError, NotImplementedError:
         raise ValueError(
             f"The dual cone of {type(cone).__name__} is not known. Write the constraint with "
             "second-order, exponential, power or semidefinite cones."

@@ -45,12 +45,12 @@ class Form:
     terms: dict[Term, float] = field(default_factory=dict)
 
     @staticmethod
-    def of(base: cp.Expression) -> "Form":
+    def of(base: cp.Expression) -> Form:
         """Return a variable, or any expression taken whole, as a form."""
         return Form(base.shape, {Term(base=Identity(base)): 1.0})
 
     @staticmethod
-    def sum(shape: Shape, forms: Iterable["Form"]) -> "Form":
+    def sum(shape: Shape, forms: Iterable[Form]) -> Form:
         """Add forms, merging equal terms and dropping those that cancel."""
         terms: dict[Term, float] = {}
         for form in forms:
@@ -58,19 +58,19 @@ class Form:
                 terms[term] = terms.get(term, 0.0) + number
         return Form(shape, {term: number for term, number in terms.items() if number})
 
-    def __add__(self, other: "Form") -> "Form":
+    def __add__(self, other: Form) -> Form:
         return Form.sum(self.shape, [self, other])
 
-    def __sub__(self, other: "Form") -> "Form":
+    def __sub__(self, other: Form) -> Form:
         return self + -other
 
-    def __neg__(self) -> "Form":
+    def __neg__(self) -> Form:
         return self * -1
 
-    def __mul__(self, scale: float) -> "Form":
+    def __mul__(self, scale: float) -> Form:
         return Form(self.shape, {term: n * scale for term, n in self.terms.items() if scale})
 
-    def __iter__(self) -> Iterator["Form"]:
+    def __iter__(self) -> Iterator[Form]:
         """Yield each term as a form of its own."""
         return (Form(self.shape, {term: number}) for term, number in self.terms.items())
 
@@ -107,12 +107,12 @@ class Form:
         return self.lead.maps[-1]
 
     @property
-    def inner(self) -> "Form":
+    def inner(self) -> Form:
         """What the outermost map acts on, in terms that share it."""
         terms = {term._replace(maps=term.maps[:-1]): n for term, n in self.terms.items()}
         return Form(self.outer.source, terms)
 
-    def where(self, keep: Callable[[Term], bool]) -> "Form":
+    def where(self, keep: Callable[[Term], bool]) -> Form:
         """Return the terms that pass a test."""
         return Form(self.shape, {term: n for term, n in self.terms.items() if keep(term)})
 
@@ -122,12 +122,12 @@ class Form:
         shape: Shape,
         apply: Callable[[cp.Expression], cp.Expression],
         data: Hashable = None,
-    ) -> "Form":
+    ) -> Form:
         """Apply a linear map to every term."""
         last = Map(kind, self.shape, shape, apply, data)
         return Form(shape, {t._replace(maps=(*t.maps, last)): n for t, n in self.terms.items()})
 
-    def with_factors(self, factors: Iterable[tuple[Identity, int]], power: int = 1) -> "Form":
+    def with_factors(self, factors: Iterable[tuple[Identity, int]], power: int = 1) -> Form:
         """Multiply by powers of scalar constants, or divide by them if `power` is −1."""
         extra = {factor: exponent * power for factor, exponent in factors}
 

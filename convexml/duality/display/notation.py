@@ -1,10 +1,8 @@
 """How a node asks to be printed, where its cvxpy spelling would hide the mathematics."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from convexml.duality.display.typeset import Binding
-
-Node = TypeVar("Node")
 
 
 class Notation(NamedTuple):
@@ -32,7 +30,7 @@ class Key(NamedTuple):
     key: Any
 
 
-def written_as(node: Node, notation: Any) -> Node:
+def written_as[Node](node: Node, notation: Any) -> Node:
     """Make a node print as a notation, or as another expression of the same value."""
     vars(node)["_convexml_notation"] = notation
     return node
@@ -43,7 +41,7 @@ def notation_of(node: object) -> Any:
     return getattr(node, "_convexml_notation", None)
 
 
-def folded_into(constraint: Node, summary: Notation) -> Node:
+def folded_into[Node](constraint: Node, summary: Notation) -> Node:
     """Make a problem print one summary for all the constraints that share it."""
     vars(constraint)["_convexml_summary"] = summary
     return constraint
@@ -54,7 +52,7 @@ def summary_of(constraint: object) -> Notation | None:
     return getattr(constraint, "_convexml_summary", None)
 
 
-def named_after(problem: Node, original: object) -> Node:
+def named_after[Node](problem: Node, original: object) -> Node:
     """Make a problem give unnamed arrays the symbols that they have in another."""
     vars(problem)["_convexml_original"] = original
     return problem

@@ -26,7 +26,7 @@ class Math(NamedTuple):
     latex: str
     binding: Binding = Binding.ATOM
 
-    def within(self, binding: Binding) -> "Math":
+    def within(self, binding: Binding) -> Math:
         """Return the piece, in parentheses unless it binds at least this tightly."""
         return self if self.binding >= binding else fill("(#1)", r"\left(#1\right)", self)
 

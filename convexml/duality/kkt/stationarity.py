@@ -128,7 +128,7 @@ def _by_nnls(expansion: Expansion, metric: _Metric, tol: float) -> tuple[Array, 
     size = np.linalg.norm(system[:, :-1], axis=0) + np.finfo(float).tiny
     try:
         z = nnls(system[:, :-1] / size, system[:, -1], maxiter=30 * size.size)[0]
-    except (RuntimeError, ValueError):  # it cycled, or the system overflowed
+    except RuntimeError, ValueError:  # it cycled, or the system overflowed
         return _by_solver(expansion, metric, tol)
     return z / size, np.zeros(gradient.size)
 

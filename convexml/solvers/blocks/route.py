@@ -103,11 +103,11 @@ def _finish(dual: Dual, ascent: Ascent, beta: Array, tol: float, *, exact: bool)
     """Ascend from a fresh gradient, to rounding level if that is cheap and otherwise to `tol`."""
     state = survey(dual, ascent.intercept)
     ascent.restart(exact=exact or ascent.can_factor(state.free) or ascent.is_crawling(state.free))
-    target = 16 * EPS * (1 + ascent.columns.scale * np.linalg.norm(beta))
+    target = float(16 * EPS * (1 + ascent.columns.scale * np.linalg.norm(beta)))
     if not ascent.exact:  # the gap is about proportional to the violation
         gap = max(_relative_gap(dual, state.b, beta), EPS)
         target = max(target, state.violation * tol / (3 * gap))
-    ascent.climb(dual, float(target))
+    ascent.climb(dual, target)
 
 
 def _relative_gap(dual: Dual, b: float, beta: Array) -> float:

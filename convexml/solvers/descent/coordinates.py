@@ -41,7 +41,7 @@ class Coordinates:
     b_unit: float
 
     @classmethod
-    def scaled(cls, risk: Risk) -> "Coordinates":
+    def scaled(cls, risk: Risk) -> Coordinates:
         """Return coordinates with one entry for each column of X."""
         X, n = risk.features.X, risk.design.width
         mean = np.zeros(n) if sp.issparse(X) else risk.features.curvature.mean
@@ -60,7 +60,7 @@ class Coordinates:
         )
 
     @classmethod
-    def whitened(cls, risk: Risk) -> "Coordinates":
+    def whitened(cls, risk: Risk) -> Coordinates:
         """Return coordinates in which the columns are orthogonal too. The penalty must be L2."""
         X, mean, lam = dense(risk.features.X), risk.features.curvature.mean, risk.penalty.lam
         X = X - mean
@@ -74,7 +74,7 @@ class Coordinates:
     @classmethod
     def _with_intercept(
         cls, risk: Risk, Z: Matrix, ridge: Array, l1: Array, to_w: Matrix, to_v: Matrix, mean: Array
-    ) -> "Coordinates":
+    ) -> Coordinates:
         b_unit = float(risk.design.intercept / np.sqrt(risk.c.sum()))
         ones = np.full((risk.y.size, 1), b_unit)
         Z = sp.hstack([Z, sp.csr_array(ones)], "csr") if sp.issparse(Z) else np.hstack([Z, ones])

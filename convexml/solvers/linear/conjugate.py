@@ -22,7 +22,7 @@ class Preconditioner(NamedTuple):
     total: float
 
     @classmethod
-    def of(cls, rows: Rows, h: Array, lam: float, evened: bool) -> "Preconditioner":
+    def of(cls, rows: Rows, h: Array, lam: float, evened: bool) -> Preconditioner:
         """`evened` adds its own mean to the diagonal.
 
         With fewer rows than columns most eigenvalues equal λ, and an uneven diagonal scatters them.

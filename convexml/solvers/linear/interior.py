@@ -32,7 +32,7 @@ class _Point:
     duals: Array
     slacks: Array
 
-    def moved(self, step: "_Point", share: float) -> "_Point":
+    def moved(self, step: _Point, share: float) -> _Point:
         """Go along the step, but at most this share of the way to the nearest bound."""
         fastest = -min((step.duals / self.duals).min(), (step.slacks / self.slacks).min())
         t = share / max(fastest, share)

@@ -26,7 +26,7 @@ class Part:
     frozen: float = 0.0
 
     @classmethod
-    def whole(cls, risk: Risk) -> "Part":
+    def whole(cls, risk: Risk) -> Part:
         weights = np.ones(risk.y.size) if risk.loss is HARD else risk.design.s
         nothing = np.zeros(risk.design.width + 1)
         return cls(all_rows(risk.features), risk.y, weights, risk.upper, nothing)
@@ -35,12 +35,12 @@ class Part:
     def is_hard(self) -> bool:
         return bool(self.upper[0] == np.inf)
 
-    def at(self, theta: Array, alpha: Array) -> "Iterate":
+    def at(self, theta: Array, alpha: Array) -> Iterate:
         shortfall = self.rows.times(theta)
         shortfall *= self.y
         return Iterate(self, theta, alpha, np.subtract(1, shortfall, out=shortfall))
 
-    def resumed(self, start: Solution) -> "Iterate":
+    def resumed(self, start: Solution) -> Iterate:
         """Return the point of another route, or of another C."""
         alpha = 0 * self.y if start.u is None else (self.y * start.u).clip(0, self.upper)
         return self.at(np.append(start.w, start.b), alpha)
@@ -95,7 +95,7 @@ class Iterate:
             return np.arange(self.alpha.size)
         return np.flatnonzero(self.distance <= np.partition(self.distance, count)[count])
 
-    def narrowed(self, index: Array) -> "Iterate":
+    def narrowed(self, index: Array) -> Iterate:
         """Return this point with all other rows frozen."""
         part = self.part
         if index.size == part.y.size:
@@ -108,7 +108,7 @@ class Iterate:
         few = Part(part.rows.take(index), *vectors, part.constant + part.rows.pull(u), frozen)
         return Iterate(few, self.theta, self.alpha[index], self.shortfall[index])
 
-    def widened(self, index: Array, theta: Array, alpha: Array) -> "Iterate":
+    def widened(self, index: Array, theta: Array, alpha: Array) -> Iterate:
         """Return the point on all these rows at which those of `index` have this α."""
         if index.size < self.alpha.size:
             alpha, own = self.alpha.copy(), alpha

@@ -38,7 +38,7 @@ class DenseRows:
         """The time of a product with a vector, in dense entries."""
         return self.X.size
 
-    def take(self, rows: Array) -> "DenseRows":
+    def take(self, rows: Array) -> DenseRows:
         return DenseRows(_gathered(self.X, rows), self.intercept, self.centre)
 
     def matrix(self) -> Matrix:
@@ -108,7 +108,7 @@ class SparseRows:
             (self.X.nnz / self.X.shape[0] + 1) * self.rows.size + self.centre.size
         )
 
-    def take(self, rows: Array) -> "SparseRows":
+    def take(self, rows: Array) -> SparseRows:
         values, columns, starts, stops = self.csr
         return SparseRows(
             self.X,
