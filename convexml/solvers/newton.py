@@ -22,6 +22,7 @@ error of None ends the method: that minimizer is as near the optimum as the call
 _STEPS = 200  # a nearly separable set takes about one step for each factor of e in its margins
 _LEVEL = 0.2  # of the slope at the start of a line: a search ends once the slope is below this
 _TRIALS = 60
+_LONGEST = 64  # steps: a line that still falls past this is more likely rounding than a true slope
 _ROUNDING = 100 * EPS  # of a sum over the rows
 
 
@@ -60,8 +61,11 @@ def minimize(risk: Risk, step: Step, options: Options, start: Solution | None) -
             dw, db = target.w - point.w, target.b - point.b
             df, penalty = risk.scores(dw, db), risk.penalty.value(point.w)
             moved, size = _largest(df), _largest(f)
-            rise = risk.penalty.value(target.w) - penalty
-            bend = risk.penalty.value(dw) if isinstance(risk.penalty, L2) else 0.0
+            if isinstance(risk.penalty, L2):  # a difference of two values would cancel
+                bend = risk.penalty.value(dw)
+                rise = bend + float(risk.penalty.lam * point.w @ risk.penalty.metric(dw))
+            else:
+                bend, rise = 0.0, risk.penalty.value(target.w) - penalty
             gain = float(u @ df) - rise + bend
             is_noise = abs(gain) <= _ROUNDING * (penalty + float(abs(u) @ abs(f)))
             # The first step must be whole, to land inside the side constraints.
@@ -109,8 +113,10 @@ def _search(
             low, low_slope = t, slope
         else:
             high, high_slope = t, slope if slope < np.inf else np.inf
+        if low > _LONGEST:
+            break
         if high == np.inf:
-            t *= min(1.2 * gain / max(gain + slope, EPS * gain), 4)  # slopes level off: overshoot
+            t *= 1.2 / max(1 + slope / gain, 0.3)  # slopes level off: overshoot, by up to 4 times
         else:
             t = low + (high - low) * min(max(low_slope / (low_slope - high_slope), 0.1), 0.9)
     scores = f + low * df

@@ -28,3 +28,11 @@ def test_the_gram_matrix_is_never_formed_past_its_limit(family, monkeypatch):
     svm = cm.SVM(data.C, cm.Gaussian(data.sigma), loss="logistic").fit(data.X, data.labels)
     assert svm.solver_ == "newton-cg"
     assert svm.certificate_.gap < 1e-8
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rounding_in_a_singular_gram_matrix_does_not_throw_the_last_step(seed, monkeypatch):
+    monkeypatch.setattr(driver, "choose", lambda *_: ["newton-cg"])
+    data = case("zero_weights", seed, m=250, n=3)
+    svm = cm.SVM(5.0, KERNELS["polynomial"][0], loss="logistic")
+    assert svm.fit(data.X, data.labels, data.weights).certificate_.gap < 1e-10
