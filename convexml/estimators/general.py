@@ -1,6 +1,7 @@
 """Any declared program, solved by `solve` and judged by `check_kkt`: users' models, and
 built-in ones under constraints that are not linear."""
 
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -83,12 +84,25 @@ class Instance:
         w, b = np.array(self.declared.w.value), self.declared.b.value
         b = moved([0.0 if b is None else float(b), -self._level], self._shift, w)
         if self.sample.kernel is not None:
-            L = self.declared.X.value  # has orthogonal columns, so this is the least β with Lᵀβ = w
-            w = L @ (w / np.maximum((L * L).sum(axis=0), np.finfo(float).tiny))
+            w, certificate = self._expanded(w, certificate)
         multipliers = {name: _multiplier(each) for name, each in self.constraints.items()}
         variables = {name: np.array(each.value) for name, each in self.extra_variables.items()}
         solution = Solution(w, b, iterations=iterations)
         return Fit(solution, certificate, solver, multipliers, variables)
+
+    def _expanded(self, w: Array, certificate: Certificate) -> tuple[Array, Certificate]:
+        """Return the β of w. The certificate holds for it only if its scores Kβ are still Lw."""
+        L, y = self.declared.X.value, self.declared.y.value
+        # L has orthogonal columns, so a step gives the least β with Lᵀβ = w. Two more refine it.
+        beta, squares = np.zeros(len(L)), np.maximum((L * L).sum(axis=0), np.finfo(float).tiny)
+        for _ in range(3):
+            beta += L @ ((w - beta @ L) / squares)
+        scores = L @ w
+        errors = abs(self.sample.factored(L) @ beta - scores)
+        if (errors <= certificate.tol * (abs(scores) + abs(y).mean())).all():
+            return beta, certificate
+        note = f"Kβ cancels so far that float64 leaves errors of {errors.max():.0e} in it."
+        return beta, replace(certificate, optimal=False, notes=(note, *certificate.notes))
 
 
 def _multiplier(constraint: cp.Constraint) -> Array:

@@ -59,7 +59,7 @@ class Sample:
     names: Array | None
     kernel: Any
     intercept: bool
-    _factors: dict[bool, Array] = field(default_factory=dict)
+    _factors: dict[bool, tuple[Gram, Array]] = field(default_factory=dict)
 
     @cached_property
     def kept(self) -> Array | None:
@@ -103,9 +103,13 @@ class Sample:
     def factor(self, every_row: bool) -> Array:
         """Return an L with LLᵀ = K, the Gram matrix of every row or of the kept ones."""
         if every_row not in self._factors:
-            X = self.X if every_row else self.kept_X
-            self._factors[every_row] = Gram(self.kernel, X, intercept=False).factor()
-        return self._factors[every_row]
+            gram = Gram(self.kernel, self.X if every_row else self.kept_X, intercept=False)
+            self._factors[every_row] = gram, gram.factor()
+        return self._factors[every_row][1]
+
+    def factored(self, L: Array) -> Gram:
+        """Return the Gram matrix of which `factor` gave this L."""
+        return next(gram for gram, _ in self._factors.values() if gram.size == len(L))
 
     @cached_property
     def positives(self) -> list[Any]:

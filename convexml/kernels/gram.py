@@ -24,6 +24,7 @@ _COLUMNS_AT_ONCE = 1024  # bounds the copy of X, and the length of each rounded 
 # A product is compiled from this many entries on. A model with few support vectors may be a
 # classroom one, which has not loaded Numba, so it waits until NumPy would take about 50 ms.
 _COMPILED_ENTRIES = 2**18
+_OUTLYING = 100  # times the usual length in feature space: such a row costs the others four digits
 _FEW_COLUMNS = 200
 _COMPILED_ALWAYS = 2**22
 
@@ -160,13 +161,22 @@ class Gram:
         Its columns are orthogonal, longest first. Directions that are null to rounding are
         dropped, but one column always remains.
         """
-        noise = EPS * np.sqrt(self.size) * np.abs(self.matrix()).max()
-        values, vectors = interruptibly(np.linalg.eigh, self.centred())
-        kept = np.flatnonzero(values > noise + 4 * EPS * values[-1])[::-1]
-        if kept.size == 0:
-            return np.zeros((self.size, 1))
-        factor: Array = vectors[:, kept] * np.sqrt(values[kept])
-        return factor
+        K = self.matrix()
+        lengths = np.sqrt(np.abs(K.diagonal()))
+        usual = np.quantile(lengths, 0.25, method="lower")
+        if self.intercept or not 0 < _OUTLYING * usual < lengths.max():
+            return _root(self.centred(), np.abs(K).max())
+        # The rounding of a few long rows would swamp the others, so all are factored at one length.
+        lengths = np.maximum(lengths, usual)[:, None]
+        L = lengths * _root(K / lengths / lengths.T, 1.0)
+        return np.asarray(L @ interruptibly(np.linalg.svd, L, full_matrices=False)[2].T)
+
+
+def _root(K: Array, largest: float) -> Array:
+    """Return V√Λ for the eigenvalues that exceed the rounding of entries this large."""
+    values, vectors = interruptibly(np.linalg.eigh, K)
+    kept = np.flatnonzero(values > EPS * (np.sqrt(len(K)) * largest + 4 * values[-1]))[::-1]
+    return vectors[:, kept] * np.sqrt(values[kept]) if kept.size else np.zeros((len(K), 1))
 
 
 def expand(kernel: Any, Z: Matrix, X: Matrix, B: Array, *, intercept: bool) -> Array:

@@ -218,3 +218,10 @@ def test_annotations_may_name_what_is_not_imported():
 
     own = cm.regressor(squares)(constraints=nonnegative).fit(X, target)
     assert own.coef_ == pytest.approx(cm.Ridge(constraints=nonnegative).fit(X, target).coef_)
+
+
+def test_a_kernel_fit_whose_factor_is_wrong_is_not_certified(monkeypatch):
+    factor = cm.kernels.Gram.factor
+    monkeypatch.setattr(cm.kernels.Gram, "factor", lambda gram: 1.001 * factor(gram))
+    with pytest.warns(UserWarning, match="leaves errors"):
+        assert not SVR(kernel=cm.Gaussian(1.0)).fit(X, target).certificate_.optimal

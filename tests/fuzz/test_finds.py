@@ -34,6 +34,34 @@ FINDS = [
         ),
         "uncertified",
     ),
+    (
+        Trial(
+            "own svm",
+            (7, 2),
+            427,
+            100.0,
+            intercept=False,
+            flaw="outlier",
+            noise=1.0,
+            weights="whole",
+            kernel="quadratic",
+        ),
+        "certified",
+    ),
+    (
+        Trial(
+            "ridge",
+            (2, 5),
+            431,
+            1e300,
+            flaw="constant column",
+            noise=0.0,
+            x_unit=1e-4,
+            weights="whole",
+            constraint="box",
+        ),
+        "uncertified",
+    ),
 ]
 
 
@@ -49,6 +77,9 @@ def test_the_referee_accepts(trial, least):
     [
         ("optimum", 1800, 1e30),  # huge multipliers excused any gap as rounding
         ("infeasible", 441, 1e-6, 50),  # one row's constant was taken for another's rounding
+        ("infeasible", 868, 1.0, 50),  # so far out that the conflict was below rounding
+        ("infeasible", 8418, 1e6, 50),
+        ("optimum", 2976, 1e-300, 50),  # a price underflowed to 0
         ("edge", 350, 1e300),
         ("nested", 373, 1e300),
     ],
