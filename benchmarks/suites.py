@@ -84,7 +84,7 @@ def _kernel_models() -> Iterator[Case]:
 def _one_vs_all() -> Iterator[Case]:
     contests: list[tuple[Model, str, float, int]] = [
         ("logistic", "letter", 2, 6),
-        ("logistic", "fashion", 12, 1),
+        ("logistic", "fashion", 25, 1),
         ("svm", "letter", 4, 2),
         ("svm", "fashion", 60, 1),
         ("gaussian", "letter", 8, 1),

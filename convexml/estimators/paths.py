@@ -8,9 +8,11 @@ from sklearn.base import clone
 from tqdm import tqdm
 
 from convexml.estimators.base import Model
+from convexml.estimators.builtin import BuiltIn
 from convexml.risk import Solution
 
 _OF_THE_DESIGN = ("kernel", "fit_intercept")
+_STRENGTHS = ("lam", "C")
 
 
 def path[AnyModel: Model](
@@ -19,7 +21,7 @@ def path[AnyModel: Model](
     """Return a fitted, certified copy of the model for each value of one parameter.
 
     The data are validated once. The regressions share one Gram matrix XᵀX, and each iterative fit
-    starts from the one before it, so values in order are the fastest.
+    starts from those before it, so values in order are the fastest.
 
     Examples
     --------
@@ -42,9 +44,25 @@ def path[AnyModel: Model](
         each._check_parameters()
     sample = models[0]._sample(X, y, sample_weight)
     starts: list[Solution | None] | None = None
-    for each in tqdm(models, desc=param, delay=2, leave=False):
-        starts = [fit.solution for fit in each._fit(sample, starts)]
+    last: list[Solution] = []
+    is_strength = param in _STRENGTHS and isinstance(model, BuiltIn)
+    for k, each in enumerate(tqdm(models, desc=param, delay=2, leave=False)):
+        before, last = last, [fit.solution for fit in each._fit(sample, starts)]
+        starts = list(last)
+        if is_strength and sample.classes is not None and 0 < k < len(values) - 1:
+            starts = [
+                _ahead(*ends, values[k - 1 : k + 2]) for ends in zip(before, last, strict=True)
+            ]
     return models
+
+
+def _ahead(before: Solution, last: Solution, values: list[float]) -> Solution:
+    """Continue the secant through two optima to the next value, if the loss is smooth."""
+    stride, coming = np.diff(values)
+    if last.u is not None or last.nu is not None or not stride * coming > 0:
+        return last
+    share = min(coming / stride, 1)
+    return Solution(last.w + share * (last.w - before.w), last.b + share * (last.b - before.b))
 
 
 def _with[AnyModel: Model](blank: AnyModel, param: str, value: Any) -> AnyModel:
