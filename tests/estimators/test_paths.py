@@ -16,7 +16,7 @@ from tests.support.models import data_for, scores
         (cm.Lasso(), "lam", [1e4, 30, 0, 1]),
         (cm.LogisticRegression(), "lam", [100, 1, 1e-3]),
         (cm.LogisticRegression(constraints=lambda w: {"sign": w >= 0}), "lam", [100, 1]),
-        (cm.LogisticRegression(), "lam", [1, 1, 0.5, 0.4, 30, 0]),
+        (cm.LogisticRegression(), "lam", [1, 1, 0.5, 0.4, 30, 0.01]),
         (cm.SVM(kernel=cm.Gaussian(1.0), loss="exponential"), "C", [0.1, 1, 10, 1000]),
         (cm.SVM(), "C", [10, 0.01, 1]),
         (cm.SVM(), "loss", ["logistic", "hinge", "exponential"]),
