@@ -22,6 +22,7 @@ from convexml.backend.standard import standard_form
 _NOISE = 1e-10  # of the largest entry: a solver's way of writing 0
 # In a curved cone, an interior-point method leaves about 1e-5 of a direction that does not exist.
 _LEAST_SLOPE = 1e-4
+_DRIFT = 1e-7  # of a row's own terms
 _FAR = 2.0**200  # so far along the ray that cvxpy's clipping to finite bounds changes nothing
 
 
@@ -58,7 +59,16 @@ def _in_polyhedron(q: Array, rows: Any, equalities: int) -> Array:
     qp = QP(sp.eye_array(n, format="coo"), scaled.q, scaled.A, zeros, equalities)
     cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(zeros.size - equalities)]
     answer = run_clarabel(qp.P, qp.q, qp.A, zeros, cones, None)
-    return np.asarray(_cleaned(refine(qp, answer.x, answer.y)[0].x) * unit)
+    d = refine(qp, answer.x, answer.y)[0].x
+
+    def keeps_each_row(d: Array) -> bool:
+        drift = np.atleast_1d(qp.A @ d)  # a COO array of one row gives a scalar
+        drift[:equalities] = abs(drift[:equalities])
+        return bool((drift <= _DRIFT * (abs(qp.A) @ abs(d))).all())
+
+    # Where units differ widely, an entry that looks like noise may be what keeps a row.
+    versions = [_cleaned(d, noise) for noise in (_NOISE, 1e-13, 1e-16, 0)]
+    return np.asarray(next(filter(keeps_each_row, versions), versions[0]) * unit)
 
 
 def _in_cones(q: Array, rows: Any, cones: list[Any]) -> list[Array]:
@@ -82,5 +92,5 @@ def _in_cones(q: Array, rows: Any, cones: list[Any]) -> list[Array]:
     return [_cleaned(d) for d in (steepest.x, central.x) if q @ d < -_LEAST_SLOPE * abs(d).max()]
 
 
-def _cleaned(d: Array) -> Array:
-    return np.where(abs(d) > _NOISE * abs(d).max(), d, 0)
+def _cleaned(d: Array, noise: float = _NOISE) -> Array:
+    return np.where(abs(d) > noise * abs(d).max(), d, 0)

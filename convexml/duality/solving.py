@@ -13,6 +13,8 @@ from convexml.duality.routes import certified_run
 from convexml.duality.state import State, borrowed
 from convexml.errors import ConvexMLError
 
+_SOLVERS_VIOLATION = 1e-9  # more than this, though within `tol`, may be a conflict seen from afar
+
 
 def solve(problem: cp.Problem, tol: float = 1e-6) -> Certificate:
     """Solve a convex problem, leave its values and multipliers on it, and certify them.
@@ -81,8 +83,9 @@ def attempt(
     with borrowed(problem):
         run = certified_run(problem, tol, solver, max_iter)
         answer = State(problem)
-        is_certified = run.certificate is not None and run.certificate.optimal
-        if not is_certified or Point(problem).dwarfs_a_limit(tol):
+        found = run.certificate
+        is_clean = found and found.optimal and found.primal_feasibility <= _SOLVERS_VIOLATION
+        if not is_clean or Point(problem).dwarfs_a_limit(tol):
             refute(problem)
     if run.certificate is None or run.solver is None:
         raise ConvexMLError(

@@ -80,6 +80,10 @@ def test_the_referee_accepts(trial, least):
         ("infeasible", 868, 1.0, 50),  # so far out that the conflict was below rounding
         ("infeasible", 8418, 1e6, 50),
         ("optimum", 2976, 1e-300, 50),  # a price underflowed to 0
+        ("unbounded", 45, 1e6, 8),  # a small entry of the ray was taken for noise
+        ("optimum", 160, 1e300, 50),
+        ("infeasible", 0, 1e-30, 2),  # a conflict was within tol of a far point's terms
+        ("unbounded", 306),  # a single row
         ("edge", 350, 1e300),
         ("nested", 373, 1e300),
     ],

@@ -125,9 +125,14 @@ def check_error(posed, error, value):
 
 def outcome(posed):
     problem, value = posed.problem()
-    with in_silence():
-        dual = cm.dualize(problem)
-        assert str(dual)
+    try:
+        with in_silence():
+            dual = cm.dualize(problem)
+            assert str(dual)
+    except cm.ConvexMLError:
+        if posed.scale < 1e150:  # only an overflow may be refused
+            raise
+        return "refused"
     result = solved(problem)
     if isinstance(result, Exception):
         check_error(posed, result, value)

@@ -13,6 +13,7 @@ from convexml.arrays import EPS, Array
 from convexml.duality.derive.forms import ZERO, Factors, Form, Term
 from convexml.duality.display.notation import notation_of
 from convexml.duality.display.patterns import dense
+from convexml.errors import ConvexMLError
 
 _DENOMINATORS = (3, 4, 6, 8)  # 3/4 reads better than 0.75, but 7/20 no better than 0.35
 
@@ -116,6 +117,10 @@ def _with_coefficient(size: float, factors: Factors, body: cp.Expression | None)
 
 def _as_fraction(size: float) -> tuple[float, float]:
     """Return a numerator and a denominator: 1/n and simple fractions as such, others over 1."""
+    if not np.isfinite(size):
+        raise ConvexMLError(
+            "A coefficient of the dual overflows float64. Scale the objective down."
+        )
     guess = Fraction(size).limit_denominator(10**7)
     is_simple = guess.numerator == 1 or (guess.denominator in _DENOMINATORS and size < 2)
     if is_simple and isclose(guess, size, rel_tol=4 * EPS) and not log10(guess).is_integer():
