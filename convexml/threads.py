@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import cache, cached_property
 from threading import RLock, current_thread, main_thread
 from typing import Any
 
@@ -54,20 +54,23 @@ class _Crew:
         self.lock = RLock()
         self.users: set[object] = set()
         self.limits: list[tuple[Any, int]] = []
-        self.workers = ThreadPoolExecutor(1)
+
+    @cached_property
+    def workers(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(max(thread_count() - 1, 1))
 
     def join(self, user: object) -> None:
         self.users.add(user)
         if not self.limits:
             self.limits = [(pool, pool.num_threads) for pool in _pools()]
-            self.workers = ThreadPoolExecutor(max(thread_count() - 1, 1))
             self.hold_blas(True)
 
     def leave(self, user: object) -> None:
         self.users.discard(user)
         if self.limits and not self.users:
             self.hold_blas(False)
-            self.limits, self.workers = [], ThreadPoolExecutor(1)  # the old workers then exit
+            vars(self).pop("workers", None)  # they then exit
+            self.limits = []
 
     def hold_blas(self, is_held: bool) -> None:
         """threadpoolctl heeds one thread only, as a rule the main one. Others borrow that right."""

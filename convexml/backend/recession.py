@@ -62,7 +62,7 @@ def _in_polyhedron(q: Array, rows: Any, equalities: int) -> Array:
     d = refine(qp, answer.x, answer.y)[0].x
 
     def keeps_each_row(d: Array) -> bool:
-        drift = np.atleast_1d(qp.A @ d)  # a COO array of one row gives a scalar
+        drift = qp.excess(d)
         drift[:equalities] = abs(drift[:equalities])
         return bool((drift <= _DRIFT * (abs(qp.A) @ abs(d))).all())
 

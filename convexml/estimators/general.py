@@ -16,6 +16,7 @@ from convexml.estimators.declaration import Declaration
 from convexml.estimators.fits import Fit
 from convexml.estimators.sample import Sample
 from convexml.estimators.symmetry import Values, is_translation_invariant
+from convexml.kernels.gram import shortest_expansion
 from convexml.risk import Solution
 from convexml.risk.offsets import moved, shifted
 
@@ -93,11 +94,7 @@ class Instance:
     def _expanded(self, w: Array, certificate: Certificate) -> tuple[Array, Certificate]:
         """Return the β of w. The certificate holds for it only if its scores Kβ are still Lw."""
         L, y = self.declared.X.value, self.declared.y.value
-        # L has orthogonal columns, so a step gives the least β with Lᵀβ = w. Two more refine it.
-        beta, squares = np.zeros(len(L)), np.maximum((L * L).sum(axis=0), np.finfo(float).tiny)
-        for _ in range(3):
-            beta += L @ ((w - beta @ L) / squares)
-        scores = L @ w
+        beta, scores = shortest_expansion(L, w, refinements=2), L @ w
         errors = abs(self.sample.factored(L) @ beta - scores)
         if (errors <= certificate.tol * (abs(scores) + abs(y).mean())).all():
             return beta, certificate

@@ -179,6 +179,16 @@ def _root(K: Array, largest: float) -> Array:
     return vectors[:, kept] * np.sqrt(values[kept]) if kept.size else np.zeros((len(K), 1))
 
 
+def shortest_expansion(L: Array, w: Array, refinements: int = 0) -> Array:
+    """Return the least β with Lᵀβ = w, for an L from `Gram.factor`, whose LᵀL is diagonal."""
+    squares = (L * L).sum(axis=0)
+    squares += squares == 0
+    beta: Array = L @ (w / squares)
+    for _ in range(refinements):
+        beta += L @ ((w - beta @ L) / squares)
+    return beta
+
+
 def expand(kernel: Any, Z: Matrix, X: Matrix, B: Array, *, intercept: bool) -> Array:
     """Return K(Z, X) @ B, the scores Σⱼ βⱼ κ(z, xⱼ) of new rows, in bounded memory.
 

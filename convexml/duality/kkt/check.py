@@ -129,15 +129,16 @@ class Point:
         }
         notes = _objections(found, by_constraint, tol)
         cost, gap = self.cost, float(y @ self._values)
-        if abs(y) @ self._scales.noise > np.sqrt(tol) * self._scales.objective:
+        rounding, magnitude = abs(y) @ self._scales.noise, self._scales.magnitude
+        if rounding > np.sqrt(tol) * self._scales.objective:
             notes = ("The multipliers are so large that rounding alone decides the gap.", *notes)
-        if self._is_lost_in_rounding(y):
+        if abs(cost) <= self._scales.noise[0] and 0 < abs(y) @ abs(self._lifted.c) <= rounding:
             notes = ("The point is so far out that rounding hides the constants.", *notes)
         if not np.isfinite(cost):
             notes = ("The objective is not finite at this point.", *notes)
-        if abs(self._lifted.A.data).max(initial=0) > _LARGEST:
+        if magnitude.data.max(initial=0) > _LARGEST:
             notes = ("A coefficient is so large that its square overflows float64.", *notes)
-        if 0 < abs(self._lifted.A[[0]].data).max(initial=0) < 1 / _LARGEST:
+        if 0 < magnitude.data[: magnitude.indptr[1]].max(initial=0) < 1 / _LARGEST:
             notes = ("The objective is so small that its products underflow float64.", *notes)
         sense = -1 if isinstance(self._problem.objective, cp.Maximize) else 1
         return Certificate(
@@ -189,12 +190,6 @@ class Point:
                     if (y[rows] != before[rows]).any():
                         multiplier.save_value(y[rows])
         return bool((y != before).any())
-
-    def _is_lost_in_rounding(self, y: Array) -> bool:
-        """Tell whether the cost, and all that the constraints' constants add to L, are noise."""
-        noise = self._scales.noise
-        stake = abs(y) @ abs(self._lifted.c)
-        return bool(abs(self.cost) <= noise[0] and 0 < stake <= abs(y) @ noise)
 
     def _multipliers(self) -> Array:
         y = np.zeros(self._values.size)

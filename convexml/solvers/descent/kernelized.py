@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from convexml.kernels.gram import shortest_expansion
 from convexml.risk import L2, Kernelized, Risk, Solution
 
 
@@ -15,9 +16,7 @@ def in_features(risk: Risk) -> Risk:
 def as_expansion(risk: Risk, point: Solution) -> Solution:
     """Return a point on the features as the shortest expansion Σ βᵢφ(xᵢ) with the same scores."""
     assert isinstance(risk.design, Kernelized)
-    L = risk.design.factor.X
-    squares = (L * L).sum(axis=0)  # LᵀL is diagonal
-    beta = L @ (point.w / (squares + (squares == 0)))
+    beta = shortest_expansion(risk.design.factor.X, point.w)
     if not risk.design.intercept:
         return replace(point, w=beta)
     beta -= beta.mean()  # which is rounding, since L is centred
